@@ -1,0 +1,161 @@
+"""Image files to upright pixels: tifffile for TIFF, Pillow for the other formats.
+
+The libraries are imported on first use, to keep the package's own import short.
+"""
+
+import os
+from importlib import import_module
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+MAX_FILE_PIXELS = 2**30
+MAX_FILE_BYTES = 2**34
+
+SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PILLOW_PLUGINS = {
+    b"\xff\xd8\xff": "Jpeg",
+    b"\x89PNG": "Png",
+    b"BM": "Bmp",
+    b"GIF8": "Gif",
+    b"RIFF": "WebP",
+}
+_ORIENTATION_TAG = 274
+
+
+class Raster(NamedTuple):
+    """A decoded file, without its alpha channel."""
+
+    pixels: np.ndarray  # (H, W) or (H, W, C)
+    colormap: np.ndarray | None  # (n, 3) uint8, if the pixels are indices into it
+    lossy: bool
+    orientation: int
+
+
+def decode(path: str | os.PathLike) -> Raster:
+    """Read a file by its signature, whatever its suffix, and turn it upright."""
+    with open(path, "rb") as file:
+        head = file.read(32)
+        file.seek(0)
+        try:
+            if head.startswith(_TIFF_SIGNATURES):
+                raster = _decode_tiff(file)
+            else:
+                raster = _decode_with_pillow(file, head)
+        except Exception as error:  # Decoders raise a dozen types for damaged files.
+            raise ValueError(f"Cannot read '{path}': {error}") from error
+    return raster._replace(pixels=_turn_upright(raster.pixels, raster.orientation))
+
+
+def _check_size(height: int, width: int, n_bytes: int = 0) -> None:
+    if height * width > MAX_FILE_PIXELS or n_bytes > MAX_FILE_BYTES:
+        raise ValueError(
+            f"its header announces {height} x {width} pixels, over the limit of "
+            f"{MAX_FILE_PIXELS:,} pixels or {MAX_FILE_BYTES >> 30} GiB a file. Cut it "
+            "into tiles."
+        )
+
+
+def _turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Undo an EXIF orientation. Viewers ignore values outside 1 to 8; so do we."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels
+
+
+def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
+    names = [name for key, name in _PILLOW_PLUGINS.items() if head.startswith(key)]
+    if not names:
+        raise ValueError(
+            "it is not a JPEG, PNG, TIFF, BMP, GIF or WebP file. For other formats, "
+            "give your own reader to ImageSequence(paths, function)."
+        )
+    # Image.open warns at 89 megapixels and refuses twice that, unless a global is
+    # changed. The class that it would pick has no such limit.
+    plugin = import_module(f"PIL.{names[0]}ImagePlugin")
+    image = getattr(plugin, f"{names[0]}ImageFile")(file)
+    _check_size(image.height, image.width)
+    if getattr(image, "is_animated", False):
+        raise ValueError(
+            f"it is an animation of {image.n_frames} frames, not an image."
+        )
+
+    colormap = None
+    orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+    if image.format == "PNG" and head[24] == 16 and image.mode != "I;16":
+        from imagecodecs import png_decode  # Pillow keeps 8 bits of 16-bit colour.
+
+        file.seek(0)
+        pixels = png_decode(file.read())
+    else:
+        pixels = np.asarray(image.convert("RGB") if image.mode == "CMYK" else image)
+    if image.mode == "P":
+        colormap = np.zeros((256, 3), np.uint8)
+        entries = image.getpalette()
+        colormap.flat[: len(entries)] = entries
+    if pixels.ndim == 3:
+        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
+    return Raster(pixels, colormap, image.format in ("JPEG", "WEBP"), orientation)
+
+
+def _decode_tiff(file: BinaryIO) -> Raster:
+    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
+
+    with TiffFile(file) as tiff:
+        # Thumbnails and pyramid levels are reduced copies, not further images.
+        found = [series for series in tiff.series if not series.keyframe.is_reduced]
+        if len(found) != 1:
+            raise _stack_error(f"{len(found)} separate images")
+        series, page = found[0], found[0].keyframe
+        _check_size(page.imagelength, page.imagewidth, series.nbytes)
+        order = _order_axes(series.axes, series.shape)
+        pixels = series.asarray().transpose(order)
+        colormap = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
+        orientation = page.tags.valueof(_ORIENTATION_TAG, 1)
+
+    lossy = page.compression == COMPRESSION.JPEG
+    if colormap is not None:
+        # Entries are 16-bit by the standard, but some writers store 8.
+        colormap = (colormap.T >> (8 if colormap.max() > 255 else 0)).astype(np.uint8)
+    if page.extrasamples[-1:] in [(EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)]:
+        pixels = _drop_stencil(pixels)
+    if page.photometric == PHOTOMETRIC.SEPARATED:
+        light = ~pixels[..., :4]
+        black = light[..., 3:] / np.float32(np.iinfo(light.dtype).max)
+        pixels = np.rint(light[..., :3] * black).astype(light.dtype)
+    if pixels.shape[2:] == (1,):
+        pixels = pixels[..., 0]
+    return Raster(pixels, colormap, lossy, orientation)
+
+
+def _order_axes(axes: str, shape: tuple[int, ...]) -> list[int]:
+    """Put rows, columns and bands in order; refuse depth, time and unnamed pages."""
+    bands = [index for index, name in enumerate(axes) if name not in "YX"]
+    if len(bands) > 1 or any(axes[index] not in "SC" for index in bands):
+        raise _stack_error(f"shape {shape}, axes {axes!r}")
+    return [axes.index("Y"), axes.index("X"), *bands]
+
+
+def _stack_error(content: str) -> ValueError:
+    return ValueError(
+        f"it is a multi-page stack ({content}), not one image. Read it with "
+        "tifffile.imread, and pass its pages as a list of images or, if they are "
+        "bands, as one array with the channels last."
+    )
+
+
+def _drop_stencil(pixels: np.ndarray) -> np.ndarray:
+    """Drop a band marked as alpha if it is all opaque or transparent.
+
+    GDAL and tifffile mark any fourth band as alpha by default, infrared included.
+    """
+    alpha = pixels[..., -1]
+    opaque = alpha == (np.iinfo(alpha.dtype).max if alpha.dtype.kind in "iu" else 1)
+    is_stencil = opaque.any() and (opaque | (alpha == 0)).all()
+    return pixels[..., :-1] if is_stencil else pixels

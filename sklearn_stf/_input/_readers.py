@@ -1,0 +1,192 @@
+"""What a decoded file means as a picture, or as a label map."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ._decoders import Raster, decode
+
+Palette: TypeAlias = Mapping | Sequence[Sequence[int]] | np.ndarray
+Void: TypeAlias = int | Sequence[int]
+
+
+def read_image(path: str | os.PathLike) -> np.ndarray:
+    """Read a JPEG, PNG, TIFF, BMP, GIF or WebP file, upright and at its full depth.
+
+    EXIF rotation is applied, palette and CMYK files become RGB, and alpha is dropped.
+    A TIFF may have any number of bands; a stack of pages is refused.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file of at most 2**30 pixels.
+
+    Returns
+    -------
+    ndarray of shape (height, width) or (height, width, n_channels)
+        In the file's own dtype, or uint8 below 8 bits. It may be read-only.
+
+    Examples
+    --------
+    >>> from importlib.resources import files
+    >>> from sklearn_stf.io import read_image
+    >>> read_image(files("sklearn.datasets.images") / "china.jpg").shape
+    (427, 640, 3)
+    """
+    return _as_picture(decode(path))
+
+
+def read_labels(
+    path: str | os.PathLike, palette: Palette | None = None, void: Void | None = None
+) -> np.ndarray:
+    """Read a label map, upright by its own EXIF tag, as `read_image` reads photos.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A lossless file of ids, palette indices or, given ``palette``, colours.
+    palette : array-like of shape (n_classes, 3) or dict, default=None
+        The RGB colour of each class in the order of their ids, or a dict
+        ``{(r, g, b): id}`` or ``{id: (r, g, b)}``. Any other colour is an error.
+    void : int or (r, g, b), default=None
+        The id, palette index or colour of unlabelled pixels.
+
+    Returns
+    -------
+    ndarray of shape (height, width)
+        Integer ids, with -1 for ``void``. It may be read-only.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> from PIL import Image
+    >>> from sklearn_stf.io import read_labels
+    >>> red, green, black = (128, 0, 0), (0, 128, 0), (0, 0, 0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Image.fromarray(np.uint8([[green, red, black]])).save(f"{folder}/mask.png")
+    ...     read_labels(f"{folder}/mask.png", palette=[red, green], void=black).tolist()
+    [[1, 0, -1]]
+    """
+    raster = decode(path)
+    try:
+        return _as_labels(raster, palette, void)
+    except ValueError as error:
+        raise ValueError(f"Cannot read '{path}' as labels: {error}") from None
+
+
+def _as_picture(raster: Raster) -> np.ndarray:
+    if raster.colormap is not None:
+        return raster.colormap.take(raster.pixels, axis=0)
+    if raster.pixels.dtype == bool:
+        return raster.pixels * np.uint8(255)
+    return raster.pixels
+
+
+def _as_labels(
+    raster: Raster, palette: Palette | None, void: Void | None
+) -> np.ndarray:
+    is_void = np.False_
+    if np.ndim(void) == 1:
+        is_void = _pack(_as_colors(raster)) == _pack(_check_colors([void], "void"))
+    elif void is not None and not isinstance(void, int | np.integer):
+        raise ValueError(f"void must be an integer or one RGB colour, got {void!r}.")
+    elif void is not None and raster.colormap is not None:
+        is_void = raster.pixels == void
+
+    ids = _stored_ids(raster) if palette is None else _look_up(raster, palette, is_void)
+    if void is None:
+        return ids
+    if np.ndim(void) == 0 and (palette is None or raster.colormap is None):
+        is_void = ids == void
+    ids = ids.astype(np.int64 if ids.itemsize > 2 else np.promote_types(ids.dtype, "b"))
+    np.putmask(ids, is_void, -1)
+    return ids
+
+
+def _stored_ids(raster: Raster) -> np.ndarray:
+    ids = raster.pixels
+    if raster.lossy:
+        raise ValueError(f"it holds {_list_colors(_as_colors(raster))}. {_LOSSY}")
+    if ids.ndim == 3:
+        if (ids != ids[..., :1]).any():
+            raise ValueError(
+                f"it holds {_list_colors(_as_colors(raster))} instead of ids. Pass "
+                "palette= to read_labels or load_segmentation_folder to say which "
+                "class each colour is."
+            )
+        ids = ids[..., 0]
+    if ids.dtype.kind == "f":
+        if not (np.isfinite(ids) & (ids == np.rint(ids))).all():
+            raise ValueError(
+                "it holds values that are not whole numbers. Was it resized with "
+                "interpolation, or is it a map of probabilities?"
+            )
+        return ids.astype(np.int64)
+    return ids.astype(np.uint8) if ids.dtype == bool else ids
+
+
+_LOSSY = (
+    "Lossy compression, such as JPEG's, smears a mask's colours: export the original "
+    "as PNG."
+)
+_UNKNOWN = (
+    "Add them to palette or give one as void. Many rare colours mean that the mask "
+    "was once saved as JPEG, anti-aliased or resized with interpolation."
+)
+
+
+def _look_up(raster: Raster, palette: Palette, is_void: np.ndarray) -> np.ndarray:
+    """Turn colours into ids. Void pixels get an arbitrary one."""
+    if not isinstance(palette, Mapping):
+        palette = dict(enumerate(palette))
+    ids, known = list(palette.keys()), list(palette.values())
+    if ids and isinstance(ids[0], tuple):
+        ids, known = known, ids
+    codes, first = np.unique(_pack(_check_colors(known, "palette")), return_index=True)
+    if len(codes) < len(ids) or np.asarray(ids).dtype.kind not in "iu":
+        raise ValueError("palette must give each colour once, with an integer id.")
+
+    colors = _as_colors(raster)
+    packed = _pack(colors)
+    positions = np.searchsorted(codes[:-1], packed)
+    unknown = (codes[positions] != packed) & ~is_void
+    if unknown.any():
+        raise ValueError(
+            f"it holds {_list_colors(colors[unknown])} that the palette lacks. "
+            + (_LOSSY if raster.lossy else _UNKNOWN)
+        )
+    return np.asarray(ids, np.int32)[first][positions]
+
+
+def _as_colors(raster: Raster) -> np.ndarray:
+    picture = _as_picture(raster)
+    if picture.dtype != np.uint8 or picture.shape[2:] not in [(), (3,)]:
+        raise ValueError(
+            "expected one channel of ids and no palette, or 8-bit RGB colours, got "
+            f"{picture.dtype} of shape {picture.shape}."
+        )
+    return np.broadcast_to(np.atleast_3d(picture), (*picture.shape[:2], 3))
+
+
+def _check_colors(colors: list, name: str) -> np.ndarray:
+    array = np.asarray(colors)
+    if array.shape[1:] != (3,) or not np.isin(array, range(256)).all():
+        raise ValueError(f"{name} takes (r, g, b) integers up to 255, got {colors}.")
+    return array.astype(np.uint8)
+
+
+def _pack(colors: np.ndarray) -> np.ndarray:
+    """Make one integer of each RGB triple."""
+    red, green, blue = np.moveaxis(colors, -1, 0)
+    return (red.astype(np.int32) << 8 | green) << 8 | blue
+
+
+def _list_colors(colors: np.ndarray) -> str:
+    """Name the commonest colours, for an error message."""
+    codes, counts = np.unique(_pack(colors), return_counts=True)
+    commonest = codes[np.argsort(-counts, kind="stable")[:6]].tolist()
+    listed = ", ".join(str(tuple(code.to_bytes(3))) for code in commonest)
+    return f"{len(codes)} colour(s) [{listed}{', ...' if len(codes) > 6 else ''}]"
