@@ -1,0 +1,26 @@
+"""Validate and read images and labels, for every estimator."""
+
+from ._ids import IGNORE_LABEL_CONSTRAINT
+from ._images import Images, check_images
+from ._labels import Labels, check_labels, decode_labels
+from ._limits import MAX_CHANNELS, MAX_CLASSES, MAX_PIXELS, check_result_size
+from ._readers import read_image, read_labels
+from ._sequence import ImageSequence
+from ._values import ValueRange
+
+__all__ = [
+    "IGNORE_LABEL_CONSTRAINT",
+    "MAX_CHANNELS",
+    "MAX_CLASSES",
+    "MAX_PIXELS",
+    "ImageSequence",
+    "Images",
+    "Labels",
+    "ValueRange",
+    "check_images",
+    "check_labels",
+    "check_result_size",
+    "decode_labels",
+    "read_image",
+    "read_labels",
+]

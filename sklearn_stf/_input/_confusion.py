@@ -1,0 +1,124 @@
+"""Count pairs of true and predicted labels, a few maps at a time."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import column_or_1d, gen_batches
+
+from .._parallel import checkpoint
+from .._sklearn import _safe_indexing
+from ._ids import check_class_count, factorize, resolve_ignored
+from ._images import Images, as_items, holds_numbers, is_lazy, is_path
+from ._labels import LabelMaps, check_label_maps, check_same_size
+from ._sequence import ImageSequence
+from ._tally import count_pairs
+
+BATCH_SIZE = 16  # lazy images per prediction: enough for the threads to share
+
+
+class Confusion(NamedTuple):
+    """Labelled pixels, counted by true label (rows) and predicted label (columns).
+
+    The ignored id is among the labels only if a labelled pixel was predicted as it.
+    """
+
+    labels: np.ndarray
+    matrix: np.ndarray
+    ignored: int
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.matrix.trace() / self.matrix.sum())
+
+
+def compare_labels(y_true: Any, y_pred: Any, ignore_label: int | str) -> Confusion:
+    """Compare two collections of label maps, or two plain arrays of one shape."""
+    truth, predicted = _as_labels(y_true, "y_true"), _as_labels(y_pred, "y_pred")
+    if holds_numbers(truth) and holds_numbers(predicted):
+        pairs = _count(truth, "y_true", predicted, "y_pred")
+    else:
+        pairs = _count_maps(check_label_maps(truth, len(predicted)), predicted, 0)
+    return _tabulate(pairs, ignore_label)
+
+
+def compare_predictions(estimator: Any, X: Any, y: Any, ignored: int) -> Confusion:
+    """Compare ``estimator.predict(X)`` with ``y``, in batches if ``X`` is lazy."""
+    # X is not validated here: a Pipeline's first step may take anything.
+    source = X.source if isinstance(X, Images) else X
+    if is_path(source) or not is_lazy(source) or len(source) == 0:
+        predicted = estimator.predict(X)
+        if np.ndim(predicted[0]) == 0:  # the pixels of a table
+            pairs = _count(column_or_1d(y), "y", np.asarray(predicted), "predictions")
+        else:
+            pairs = _count_maps(check_label_maps(y, len(predicted)), predicted, 0)
+        return _tabulate(pairs, ignored)
+
+    maps = check_label_maps(y, len(source))
+    pairs = Counter()
+    for batch in gen_batches(len(source), BATCH_SIZE):
+        try:
+            predicted = estimator.predict(_safe_indexing(source, batch))
+        except ValueError as error:
+            if batch.start:
+                error.add_note(f"Images are numbered here from X[{batch.start}] on.")
+            raise
+        pairs.update(_count_maps(maps, predicted, batch.start))
+    return _tabulate(pairs, ignored)
+
+
+def _as_labels(y: Any, name: str) -> Any:
+    """Like `as_items`, but a flat or nested list of numbers is one array."""
+    items = as_items(y, name)
+    if isinstance(items, ImageSequence) or holds_numbers(items) or len(items) == 0:
+        return items
+    if items[0] is None or is_path(items[0]) or np.ndim(items[0]) >= 2:
+        return items
+    return np.array(list(items))
+
+
+def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> Counter:
+    """Count the pairs of ids in two arrays of one shape."""
+    if truth.shape != predicted.shape:
+        raise ValueError(
+            "Expected true and predicted labels of the same shape, got "
+            f"{truth.shape} and {predicted.shape}."
+        )
+    true_ids, true_codes = factorize(truth, name)
+    ids, codes = factorize(predicted, other)
+    counts = np.zeros(len(true_ids) * len(ids), np.int64)
+    count_pairs(true_codes, codes, len(ids), counts)
+    found = np.flatnonzero(counts)
+    rows, columns = np.divmod(found, len(ids))
+    pairs = zip(true_ids[rows].tolist(), ids[columns].tolist(), strict=True)
+    return Counter(dict(zip(pairs, counts[found].tolist(), strict=True)))
+
+
+def _count_maps(maps: LabelMaps, y_pred: Any, start: int) -> Counter:
+    """Count the pairs of ids in predictions and in the maps from ``start`` on."""
+    pairs: Counter = Counter()
+    predictions = LabelMaps(y_pred)
+    for i in range(start, start + len(predictions)):
+        checkpoint()
+        if (truth := maps[i]) is None:
+            continue
+        name = f"the prediction for image {i}"
+        if (predicted := predictions[i - start]) is None:
+            raise ValueError(f"Expected a label map, but {name} is None.")
+        check_same_size(name, predicted.shape, maps.name(i), truth.shape)
+        pairs.update(_count(truth, maps.name(i), predicted, name))
+    return pairs
+
+
+def _tabulate(pairs: Counter, ignore_label: int | str) -> Confusion:
+    ignored = resolve_ignored(np.unique([true for true, _ in pairs]), ignore_label)
+    pairs = Counter({pair: n for pair, n in pairs.items() if pair[0] != ignored})
+    if not pairs:
+        raise ValueError(
+            f"There is no labelled pixel to score: the ignored label is {ignored}."
+        )
+    labels, positions = np.unique(list(pairs), return_inverse=True)
+    check_class_count(len(labels) - 1, "y")
+    matrix = np.zeros((len(labels), len(labels)), np.int64)
+    matrix[tuple(positions.reshape(-1, 2).T)] = list(pairs.values())
+    return Confusion(labels, matrix, ignored)

@@ -1,0 +1,123 @@
+"""Label ids: counting them, and telling what they mean."""
+
+import warnings
+from numbers import Integral
+
+import numpy as np
+
+from .._sklearn import Interval, StrOptions
+from ._limits import MAX_CLASSES
+from ._tally import count_pairs
+
+IGNORE_LABEL_CONSTRAINT = [
+    StrOptions({"auto"}),
+    Interval(Integral, -(2**63), 2**63, closed="left"),
+]
+
+
+def factorize(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return sorted ``ids`` and small ``codes``, with ``ids[codes]`` the values.
+
+    The codes are flat. Not every id need occur: close ids are merely shifted, which
+    spares a sort.
+    """
+    if values.dtype.kind in "uf" and not np.can_cast(values.dtype, np.int64):
+        with np.errstate(invalid="ignore"):
+            integers = values.astype(np.int64)
+        if np.any(wrong := integers != values):
+            raise ValueError(
+                f"Expected whole numbers as labels, but {name} holds "
+                f"{values[wrong][0]}. Resize label maps with nearest-neighbour "
+                "interpolation, and mark unlabelled pixels with -1."
+            )
+        values = integers
+    values = values.ravel()
+    if values.dtype == np.uint8:
+        return np.arange(int(values.max(initial=0)) + 1), values
+    if values.dtype.kind in "bui":
+        low, high = int(values.min(initial=0)), int(values.max(initial=0))
+        if high - low <= MAX_CLASSES:
+            codes = values.astype(np.uint16)
+            codes += -low  # wraps around for negative ids
+            return np.arange(low, high + 1), codes
+    ids = np.unique(values)
+    check_class_count(len(ids) - 1, name)  # one may be the ignored id
+    return ids, np.searchsorted(ids, values).astype(np.uint16)
+
+
+def count_ids(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ids that occur, sorted, and their counts."""
+    ids, codes = factorize(values, name)
+    counts = np.zeros(len(ids), np.int64)
+    count_pairs(codes, codes, 0, counts)
+    return ids[counts > 0], counts[counts > 0]
+
+
+def check_class_count(n_classes: int, name: str) -> None:
+    if n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"The limit is {MAX_CLASSES} classes, but {name} has more, about "
+            f"{n_classes}. It looks like an instance mask, with one id per object, or "
+            "like an image. Give all objects of a kind one id, such as mask > 0."
+        )
+
+
+def resolve_ignored(ids: np.ndarray, ignore_label: int | str) -> int:
+    """Return the id of unlabelled pixels, given the sorted ids that occur."""
+    if ignore_label != "auto":
+        return int(ignore_label)
+    if ids.dtype.kind in "iuf" and 255 in ids and 254 not in ids:
+        small = ids[(ids >= 0) & (ids < 255)]
+        if np.any(np.diff(small) == 1):
+            raise ValueError(
+                f"The label 255 is ambiguous beside the ids {_list(small)}. Pass "
+                "ignore_label=255 if it marks unlabelled pixels, or ignore_label=-1 "
+                "if it is a class."
+            )
+    return -1
+
+
+def check_plausible(
+    ids: np.ndarray, counts: np.ndarray, ignore_label: int | str
+) -> None:
+    """Object to training maps whose ids probably do not mean what they say."""
+    commonest = set(ids[np.argsort(counts)[-2:]])
+    between = ids[(ids > 0) & (ids < 255)]
+    if (
+        commonest == {0, 255}
+        and ignore_label not in (0, 255)
+        and len(between) >= 8
+        and between[-1] >= 240
+    ):
+        raise ValueError(
+            f"The label maps are mostly 0 and 255, with {len(between)} rarer values "
+            f"between them ({_list(between)}). They look like binary masks smeared by "
+            "JPEG compression or by resizing. Use the originals, or mask > 127."
+        )
+    share = counts[0] / counts.sum()
+    if ignore_label == "auto" and ids[0] == 0 and len(ids) > 2 and share > 0.8:
+        warnings.warn(
+            f"The label 0 covers {share:.0%} of the pixels and is learned as a class. "
+            "Pass ignore_label=0 if it is unpainted canvas, or ignore_label=-1 if it "
+            "is a class.",
+            stacklevel=2,
+        )
+    if ignore_label == 255 and ids[0] == -1 and 255 not in ids:
+        warnings.warn(
+            "No pixel has ignore_label=255, and -1 is learned as a class. Pass "
+            "ignore_label=-1 if void pixels were read as -1.",
+            stacklevel=2,
+        )
+
+
+def compact(ids: np.ndarray) -> np.ndarray:
+    """Return integer ids in the smallest dtype that holds them."""
+    low, high = int(ids.min()), int(ids.max())
+    for dtype in (np.uint8, np.int8, np.uint16, np.int16, np.int32):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return ids.astype(dtype)
+    return ids
+
+
+def _list(ids: np.ndarray) -> str:
+    return ", ".join(map(str, ids[:6])) + (", ..." if len(ids) > 6 else "")

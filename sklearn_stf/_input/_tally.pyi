@@ -1,0 +1,6 @@
+import numpy as np
+
+def count_pairs(
+    first: np.ndarray, second: np.ndarray, stride: int, counts: np.ndarray
+) -> None: ...
+def look_up(codes: np.ndarray, table: np.ndarray, out: np.ndarray) -> None: ...

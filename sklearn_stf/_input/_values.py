@@ -1,0 +1,282 @@
+"""The range of pixel values that a model was trained on, and bytes within it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from .._parallel import thread_map
+from ._images import Images
+from ._limits import MAX_CHANNELS
+from ._quantize import quantize
+
+# The value of white, by scikit-image's convention. Wider integers hold plain numbers.
+WHITE = {"bool": 1, "float": 1, "int8": 127, "uint8": 255, "int16": 32767}
+WHITE |= {"uint16": 65535}
+KINDS = (*WHITE, "integer", "table")
+
+MARGIN = 0.25  # headroom past the percentiles, in which rare structures stay distinct
+TOLERANCE = 7  # widths of the range by which an image may lie outside it
+
+
+@dataclass(frozen=True, eq=False)
+class ValueRange:
+    """How pixel values become bytes, fixed once per model.
+
+    Attributes
+    ----------
+    low, high : ndarray of shape (n_channels,)
+        The values that become 0 and 255.
+    floor, ceiling : float
+        An image with over 1% of its values beyond these is on another scale.
+    kind : str
+        The type of the training images, in whose units the above are. Values are
+        neither converted nor checked for ``"table"``.
+    accepts_grey : bool
+        Whether grey arrays are expanded to three channels, as grey files always are.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    floor: float
+    ceiling: float
+    kind: str
+    accepts_grey: bool = False
+
+    def __post_init__(self) -> None:
+        if not (
+            all(
+                isinstance(end, np.ndarray) and end.dtype == np.float64
+                for end in (self.low, self.high)
+            )
+            and self.low.shape == self.high.shape == (self.low.size,)
+            and 1 <= self.low.size <= MAX_CHANNELS
+            and np.all(
+                (self.low > -1e300) & (self.low < self.high) & (self.high < 1e300)
+            )
+            and all(isinstance(end, float) for end in (self.floor, self.ceiling))
+            and self.floor < self.ceiling
+            and isinstance(self.kind, str)
+            and self.kind in KINDS
+            and isinstance(self.accepts_grey, bool)
+        ):
+            raise ValueError(f"Invalid range of pixel values: {self}.")
+
+    @classmethod
+    def photos(cls) -> Self:
+        """Return scikit-image's conventions for RGB and grey photographs."""
+        return cls(np.zeros(3), np.full(3, 255.0), -64.0, 320.0, "uint8", True)
+
+    @classmethod
+    def learn(cls, images: Images, n_jobs: int | None = None) -> Self:
+        """Estimate the range from a sample of the pixels."""
+        if images.is_table:
+            assert images.stack is not None
+            kind, samples = "table", [images.stack[:, 0, 0].astype(np.float64)]
+        else:
+            kind, samples = _sample_images(images, n_jobs)
+        pixels = np.concatenate(samples)
+        if len(pixels) == 0:
+            raise ValueError(
+                "Expected finite pixel values, but nearly all pixels of X have a NaN "
+                "or an infinity in some channel."
+            )
+        low, high = _robust_range(pixels, len(samples))
+        # A structure that is rare overall may fill one image, which must still pass.
+        extents = [_extent(sample) for sample in samples if len(sample)]
+        floor = float(min(low.min(), np.min(extents)))
+        ceiling = float(max(high.max(), np.max(extents)))
+        slack = TOLERANCE * (ceiling - floor)
+        return cls(low, high, floor - slack, ceiling + slack, kind)
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.low)
+
+    def read(self, images: Images, i: int) -> np.ndarray:
+        """Return image ``i``, as ``(H, W, C)``, once it is known to suit the range."""
+        return self._check(images[i], images.name(i), images.path(i) is not None)
+
+    def read_stack(self, images: Images) -> np.ndarray:
+        """Return ``images.stack``, checked as a whole."""
+        assert images.stack is not None
+        return self._check(images.stack, "X", is_file=False)
+
+    def to_bytes(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Convert any part of what `read` returned, pixel by pixel.
+
+        Returns C-contiguous bytes of the same shape, which may be ``array`` itself,
+        and the mask of pixels with a NaN or an infinity, or None if there is none.
+        """
+        if array.shape[-1] != self.n_channels:
+            raise ValueError(f"Expected {self.n_channels} channels, got {array.shape}.")
+        factor = _factor(_kind(array), self.kind)
+        low, gain = self.low / factor, 255 * factor / (self.high - self.low)
+        if array.size == 0 or (
+            array.dtype == np.uint8 and not low.any() and np.all(gain == 1)
+        ):
+            return np.ascontiguousarray(array, dtype=np.uint8), None
+
+        image = np.require(array, _kernel_dtype(array.dtype), "A")
+        image = image.reshape(-1, *np.atleast_2d(array).shape[-2:])
+        out = np.empty(image.shape, np.uint8)
+        missing = np.zeros(image.shape[:2], np.uint8)
+        any_missing = quantize(image, low, gain, out, missing)
+        mask = missing.view(bool).reshape(array.shape[:-1]) if any_missing else None
+        return out.reshape(array.shape), mask
+
+    def _check(self, array: np.ndarray, name: str, is_file: bool) -> np.ndarray:
+        array = _match_channels(
+            array, self.n_channels, name, expand_grey=is_file or self.accepts_grey
+        )
+        kind = _kind(array)
+        if self.kind == "table" or (kind == self.kind and array.itemsize == 1):
+            return array
+        values = _sample_pixels(array, max(64, 2048 // self.n_channels))
+        if values.size and not self._is_on_scale(values, kind):
+            raise ValueError(
+                f"Expected values on the scale of this model's range, "
+                f"{self.low.min():.6g} to {self.high.max():.6g} as {self.kind}, but "
+                f"{name} has {array.dtype} values from about {values.min():.6g} to "
+                f"{values.max():.6g}, whose scale cannot be known. Convert all images "
+                "to that dtype and scale. Between dtypes, scikit-image's convention "
+                "applies: white is 1.0 as float, 255 as uint8 and 65535 as uint16."
+            )
+        return array
+
+    def _is_on_scale(self, values: np.ndarray, kind: str) -> bool:
+        """Judge a sample of one image's values."""
+        factor = _factor(kind, self.kind)
+        darkest, brightest = _extent(values)
+        if darkest * factor < self.floor or brightest * factor > self.ceiling:
+            return False
+        peak = np.abs(values).max()
+        if peak == 0:
+            return True  # black on any scale
+        ends = self.low.min(), self.high.max()
+        # Floats convert to and from integers only if they follow the convention.
+        if kind == "float" and factor != 1:
+            return _fits_convention(darkest, brightest, self.kind)
+        if self.kind == "float" and factor != 1 and not _fits_convention(*ends, kind):
+            return False
+
+        # What is left is to tell a dark image from one on a smaller scale.
+        top = np.abs(ends).max()
+        if kind == "float":
+            is_blank = np.all(values == values[0])
+            return peak > 1.25 or top < 32 or is_blank or not np.any(values % 1)
+        if kind == self.kind or (kind == "uint8" and self.kind != "integer"):
+            return True
+        return peak * factor > top / 12  # 12 bits in 16 reach a sixteenth
+
+
+def _kind(array: np.ndarray) -> str:
+    if array.dtype.kind == "f":
+        return "float"
+    return array.dtype.name if array.itemsize <= 2 else "integer"
+
+
+def _factor(kind: str, target: str) -> float:
+    """Return what converts values of one kind to the units of another."""
+    return WHITE[target] / WHITE[kind] if kind in WHITE and target in WHITE else 1.0
+
+
+def _fits_convention(low: float, high: float, integer_kind: str) -> bool:
+    """Tell whether floats, give or take some overshoot, can stand for integers."""
+    black = 0 if integer_kind.startswith("u") else -1
+    return low >= black - 0.25 and high <= 1.25
+
+
+def _kernel_dtype(dtype: np.dtype) -> np.dtype:
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+
+
+def _match_channels(
+    array: np.ndarray, n_channels: int, name: str, expand_grey: bool
+) -> np.ndarray:
+    found = array.shape[-1]
+    if found == n_channels:
+        return array
+    if (found, n_channels) == (1, 3) and expand_grey:
+        return np.broadcast_to(array, (*array.shape[:-1], 3))
+    if array.shape[-3] == n_channels > 1:
+        advice = "If it is channel-first, use np.moveaxis(image, 0, -1)."
+    elif (found, n_channels) == (4, 3):
+        advice = "If the fourth is alpha, drop it."
+    else:
+        advice = "All images must have the same channels, on the last axis."
+    raise ValueError(
+        f"Expected {n_channels} channel(s), but {name} has {found}: its shape is "
+        f"{array.shape}. {advice}"
+    )
+
+
+@lru_cache(maxsize=32)
+def _spread(shape: tuple[int, ...], size: int) -> tuple[np.ndarray, ...]:
+    """Index one pixel in each of ``size`` runs: a fixed stride could miss stripes."""
+    n_pixels = int(np.prod(shape))
+    size = min(size, n_pixels)
+    edges = np.arange(size + 1) * n_pixels // size
+    jitter = np.random.RandomState(0).random_sample(size) * np.diff(edges)
+    return np.unravel_index(edges[:-1] + jitter.astype(np.intp), shape)
+
+
+def _sample_pixels(array: np.ndarray, size: int) -> np.ndarray:
+    """Return up to ``size`` finite pixels, as float64 rows."""
+    pixels = array[_spread(array.shape[:-1], size)].astype(np.float64)
+    finite = np.isfinite(pixels)
+    return pixels if finite.all() else pixels[finite.all(axis=1)]
+
+
+def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.ndarray]]:
+    """Return the first image's kind, and pixels of a few images in its units."""
+    first = images[0]
+    height, width, n_channels = first.shape
+    n_pixels = min(2**16, 2**22 // n_channels)
+    # Small patches say little each, so it takes more of them.
+    n_images = min(len(images), int(np.clip(n_pixels // (height * width), 32, 512)))
+    chosen = np.linspace(0, len(images) - 1, n_images).round().astype(int).tolist()
+
+    def sample(i: int) -> np.ndarray:
+        image = images[i] if i else first
+        # Grey files may turn out to be among colour ones.
+        is_file = images.path(i) is not None
+        if {n_channels, image.shape[-1]} != {1, 3}:
+            _match_channels(image, n_channels, images.name(i), is_file)
+        factor = _factor(_kind(image), _kind(first))
+        return _sample_pixels(image, n_pixels // n_images) * factor
+
+    samples = thread_map(sample, chosen, n_jobs if images.is_lazy else 1)
+    widest = max(pixels.shape[1] for pixels in samples)
+    return _kind(first), [np.broadcast_to(s, (len(s), widest)) for s in samples]
+
+
+def _extent(values: np.ndarray) -> tuple[float, float]:
+    """Return the least and greatest value but for 1%, and at least one hot pixel."""
+    ordered = np.sort(values, axis=None)
+    n_outliers = (
+        -(-(len(values) - 2) // 100) * values.shape[1] if len(values) > 2 else 0
+    )
+    return float(ordered[n_outliers]), float(ordered[-1 - n_outliers])
+
+
+def _robust_range(pixels: np.ndarray, n_images: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values of each channel that become 0 and 255."""
+    ordered = np.sort(np.ascontiguousarray(pixels.T))
+    # A sensor's hot pixel shows in every image.
+    n_outliers = min(max(len(pixels) // 2000, n_images), len(pixels) // 50)
+    least, low, high, most = ordered[:, [0, n_outliers, -1 - n_outliers, -1]].T
+    # In a channel that is flat but for its outliers, they are the signal.
+    margin = np.where(high > low, MARGIN * (high - low), np.inf)
+    low, high = np.maximum(low - margin, least), np.minimum(high + margin, most)
+
+    # A well-exposed 8-bit picture keeps its bytes and colours, in whatever dtype.
+    for white in (1.0, 255.0, 65535.0):
+        if low.min() >= 0 and high.max() <= white <= 4 * (high - low).max():
+            levels = ordered[:, ::16].clip(0, white) * (255 / white)
+            if np.abs(levels - levels.round()).max() < 1e-3:
+                return np.zeros_like(low), np.full_like(high, white)
+    return low, np.where(high > low, high, low + np.maximum(1, np.abs(low)))
