@@ -9,11 +9,11 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-MAX_FILE_PIXELS = 2**30
-MAX_FILE_BYTES = 2**34
+from ._limits import MAX_PIXELS
 
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 
+_MAX_BYTES = 2**34  # of one decoded file
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PILLOW_PLUGINS = {
     b"\xff\xd8\xff": "Jpeg",
@@ -50,10 +50,10 @@ def decode(path: str | os.PathLike) -> Raster:
 
 
 def _check_size(height: int, width: int, n_bytes: int = 0) -> None:
-    if height * width > MAX_FILE_PIXELS or n_bytes > MAX_FILE_BYTES:
+    if height * width > MAX_PIXELS or n_bytes > _MAX_BYTES:
         raise ValueError(
             f"its header announces {height} x {width} pixels, over the limit of "
-            f"{MAX_FILE_PIXELS:,} pixels or {MAX_FILE_BYTES >> 30} GiB a file. Cut it "
+            f"{MAX_PIXELS:,} pixels or {_MAX_BYTES >> 30} GiB a file. Cut it "
             "into tiles."
         )
 
@@ -70,6 +70,8 @@ def _turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
+    from PIL.Image import Image
+
     names = [name for key, name in _PILLOW_PLUGINS.items() if head.startswith(key)]
     if not names:
         raise ValueError(
@@ -77,7 +79,7 @@ def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
             "give your own reader to ImageSequence(paths, function)."
         )
     # Image.open warns at 89 megapixels and refuses twice that, unless a global is
-    # changed. The class that it would pick has no such limit.
+    # changed. The class that it would pick has no such limit, except for WebP.
     plugin = import_module(f"PIL.{names[0]}ImagePlugin")
     image = getattr(plugin, f"{names[0]}ImageFile")(file)
     _check_size(image.height, image.width)
@@ -87,7 +89,6 @@ def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
         )
 
     colormap = None
-    orientation = image.getexif().get(_ORIENTATION_TAG, 1)
     if image.format == "PNG" and head[24] == 16 and image.mode != "I;16":
         from imagecodecs import png_decode  # Pillow keeps 8 bits of 16-bit colour.
 
@@ -101,6 +102,8 @@ def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
         colormap.flat[: len(entries)] = entries
     if pixels.ndim == 3:
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
+    # The PNG class's own getexif would decode a 16-bit file a second time.
+    orientation = Image.getexif(image).get(_ORIENTATION_TAG, 1)
     return Raster(pixels, colormap, image.format in ("JPEG", "WEBP"), orientation)
 
 
@@ -116,6 +119,7 @@ def _decode_tiff(file: BinaryIO) -> Raster:
         _check_size(page.imagelength, page.imagewidth, series.nbytes)
         order = _order_axes(series.axes, series.shape)
         pixels = series.asarray().transpose(order)
+        pixels = pixels.reshape(*pixels.shape[:2], -1)
         colormap = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
         orientation = page.tags.valueof(_ORIENTATION_TAG, 1)
 
@@ -126,20 +130,23 @@ def _decode_tiff(file: BinaryIO) -> Raster:
     if page.extrasamples[-1:] in [(EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)]:
         pixels = _drop_stencil(pixels)
     if page.photometric == PHOTOMETRIC.SEPARATED:
-        light = ~pixels[..., :4]
-        black = light[..., 3:] / np.float32(np.iinfo(light.dtype).max)
-        pixels = np.rint(light[..., :3] * black).astype(light.dtype)
-    if pixels.shape[2:] == (1,):
+        light = ~pixels  # What each of the four inks lets through.
+        brightness = light[..., 3:4] / np.float32(np.iinfo(light.dtype).max)
+        pixels = np.rint(light[..., :3] * brightness).astype(light.dtype)
+    if pixels.shape[2] == 1:
         pixels = pixels[..., 0]
     return Raster(pixels, colormap, lossy, orientation)
 
 
 def _order_axes(axes: str, shape: tuple[int, ...]) -> list[int]:
     """Put rows, columns and bands in order; refuse depth, time and unnamed pages."""
-    bands = [index for index, name in enumerate(axes) if name not in "YX"]
-    if len(bands) > 1 or any(axes[index] not in "SC" for index in bands):
+    if axes == "QYX" and shape[2] <= 16 and shape[2] < min(shape[:2]):
+        # tifffile and scikit-image write an (H, W, bands) array as H slender pages.
+        return [0, 1, 2]
+    others = [index for index, name in enumerate(axes) if name not in "YX"]
+    if [axes[index] for index in others if shape[index] > 1] not in ([], ["S"], ["C"]):
         raise _stack_error(f"shape {shape}, axes {axes!r}")
-    return [axes.index("Y"), axes.index("X"), *bands]
+    return [axes.index("Y"), axes.index("X"), *others]
 
 
 def _stack_error(content: str) -> ValueError:

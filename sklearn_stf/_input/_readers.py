@@ -11,6 +11,16 @@ from ._decoders import Raster, decode
 Palette: TypeAlias = Mapping | Sequence[Sequence[int]] | np.ndarray
 Void: TypeAlias = int | Sequence[int]
 
+_NO_ID = np.iinfo(np.int32).min
+_LOSSY = (
+    "Lossy compression, such as JPEG's, smears a mask's colours: export the original "
+    "as PNG."
+)
+_UNKNOWN = (
+    "Add them to palette or give one as void. Many rare colours mean that the mask "
+    "was once saved as JPEG, anti-aliased or resized with interpolation."
+)
+
 
 def read_image(path: str | os.PathLike) -> np.ndarray:
     """Read a JPEG, PNG, TIFF, BMP, GIF or WebP file, upright and at its full depth.
@@ -88,21 +98,29 @@ def _as_picture(raster: Raster) -> np.ndarray:
 def _as_labels(
     raster: Raster, palette: Palette | None, void: Void | None
 ) -> np.ndarray:
-    is_void = np.False_
-    if np.ndim(void) == 1:
-        is_void = _pack(_as_colors(raster)) == _pack(_check_colors([void], "void"))
-    elif void is not None and not isinstance(void, int | np.integer):
+    is_color = np.ndim(void) == 1
+    if not (is_color or isinstance(void, int | np.integer | None)):
         raise ValueError(f"void must be an integer or one RGB colour, got {void!r}.")
-    elif void is not None and raster.colormap is not None:
-        is_void = raster.pixels == void
+    if palette is None:
+        ids = _stored_ids(raster)
+        if void is None:
+            return ids
+        ids = ids.astype(np.result_type(ids, np.int8) if ids.itemsize < 8 else np.int64)
+    else:
+        ids = _look_up(raster, palette)
 
-    ids = _stored_ids(raster) if palette is None else _look_up(raster, palette, is_void)
-    if void is None:
-        return ids
-    if np.ndim(void) == 0 and (palette is None or raster.colormap is None):
-        is_void = ids == void
-    ids = ids.astype(np.int64 if ids.itemsize > 2 else np.promote_types(ids.dtype, "b"))
-    np.putmask(ids, is_void, -1)
+    if is_color:
+        ids[_pack(_as_colors(raster)) == _pack(_check_colors([void], "void"))] = -1
+    elif void is not None:
+        ids[ids == void] = -1
+        if palette is not None and raster.pixels.ndim == 2:
+            # A file's void index, usually 255, has a colour that is no class's.
+            ids[(ids == _NO_ID) & (raster.pixels == void)] = -1
+    if palette is not None and (unknown := ids == _NO_ID).any():
+        raise ValueError(
+            f"it holds {_list_colors(_as_colors(raster)[unknown])} that the palette "
+            f"lacks. {_LOSSY if raster.lossy else _UNKNOWN}"
+        )
     return ids
 
 
@@ -128,18 +146,8 @@ def _stored_ids(raster: Raster) -> np.ndarray:
     return ids.astype(np.uint8) if ids.dtype == bool else ids
 
 
-_LOSSY = (
-    "Lossy compression, such as JPEG's, smears a mask's colours: export the original "
-    "as PNG."
-)
-_UNKNOWN = (
-    "Add them to palette or give one as void. Many rare colours mean that the mask "
-    "was once saved as JPEG, anti-aliased or resized with interpolation."
-)
-
-
-def _look_up(raster: Raster, palette: Palette, is_void: np.ndarray) -> np.ndarray:
-    """Turn colours into ids. Void pixels get an arbitrary one."""
+def _look_up(raster: Raster, palette: Palette) -> np.ndarray:
+    """Turn colours into ids. Those that the palette lacks get `_NO_ID`."""
     if not isinstance(palette, Mapping):
         palette = dict(enumerate(palette))
     ids, known = list(palette.keys()), list(palette.values())
@@ -149,16 +157,10 @@ def _look_up(raster: Raster, palette: Palette, is_void: np.ndarray) -> np.ndarra
     if len(codes) < len(ids) or np.asarray(ids).dtype.kind not in "iu":
         raise ValueError("palette must give each colour once, with an integer id.")
 
-    colors = _as_colors(raster)
-    packed = _pack(colors)
+    packed = _pack(_as_colors(raster))
     positions = np.searchsorted(codes[:-1], packed)
-    unknown = (codes[positions] != packed) & ~is_void
-    if unknown.any():
-        raise ValueError(
-            f"it holds {_list_colors(colors[unknown])} that the palette lacks. "
-            + (_LOSSY if raster.lossy else _UNKNOWN)
-        )
-    return np.asarray(ids, np.int32)[first][positions]
+    found = np.asarray(ids, np.int32)[first].take(positions)
+    return np.where(codes.take(positions) == packed, found, _NO_ID)
 
 
 def _as_colors(raster: Raster) -> np.ndarray:

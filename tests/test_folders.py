@@ -1,0 +1,90 @@
+import pickle
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from sklearn_stf.datasets import load_place_folder, load_segmentation_folder
+
+STRAYS = [".DS_Store", "Thumbs.db", "._a.png", "notes.txt", ".cache/a.png"]
+
+
+def fill(folder, names):
+    """Write one-pixel PNGs, whatever the suffix, that hold their place in the list."""
+    folder.mkdir(exist_ok=True)
+    for value, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (1, 1), value).save(folder / name, "PNG")
+    return folder
+
+
+def values(sequence):
+    return [image.item() for image in sequence]
+
+
+def test_files_pair_by_name(tmp_path):
+    pairs = {
+        "1.JPG": "1_mask.png",
+        "10.jpeg": "10.PNG",
+        "1_9_s.bmp": "1_9_s_GT.bmp",
+        "a.jpg": "a.jpg.png",
+        "a_left.jpg": "a_left-gt_fine.tif",
+        "caf\u00e9.png": "cafe\u0301_mask.png",
+        "town/1.png": "town/1.png",
+        "牛.png": "牛_标签.png",
+    }
+    images = fill(tmp_path / "images", [*pairs, *STRAYS])
+    labels = fill(tmp_path / "labels", [*pairs.values(), *STRAYS])
+    bunch = pickle.loads(pickle.dumps(load_segmentation_folder(images, labels)))
+    assert values(bunch.data) == values(bunch.target) == list(range(8))
+    assert bunch.filenames.tolist() == [str(images / name) for name in pairs]
+
+
+def test_palette_and_void_reach_the_reader(tmp_path):
+    folders = [fill(tmp_path / name, ["a.png", "b.png"]) for name in "xy"]
+    bunch = load_segmentation_folder(*folders, palette={7: (1, 1, 1)}, void=(0, 0, 0))
+    assert values(bunch.target) == [-1, 7]
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "message"),
+    [
+        (["a.jpg", "b.jpg"], ["a.png"], r"no partner for '\S*b\.jpg'\.$"),
+        (["a.jpg"], ["a.png", "c_GT.png"], r"no partner for '\S*c_GT\.png'\.$"),
+        (["a_1.jpg"], ["a_1_2.png"], r"a_1\.jpg', '\S*a_1_2\.png"),
+        ([f"{i}.jpg" for i in range(12)], ["z.png"], r"0\.jpg.*3 more.*z\.png"),
+        (["a.jpg"], ["a.png", "a_GT.png"], r"one file for 'a'.*a\.png.*a_GT\.png"),
+        (["a.jpg", "a.png"], ["a.png"], r"one file for 'a'.*a\.jpg.*a\.png"),
+        (["a.jpg", "b.heic"], ["a.png"], r"Convert or move '\S*b\.heic"),
+        (STRAYS, ["a.png"], "no image in"),
+    ],
+)
+def test_no_file_is_skipped(images, labels, message, tmp_path):
+    folders = fill(tmp_path / "x", images), fill(tmp_path / "y", labels)
+    with pytest.raises(ValueError, match=message):
+        load_segmentation_folder(*folders)
+
+
+def test_images_are_not_their_own_labels(tmp_path):
+    with pytest.raises(ValueError, match="two separate folders"):
+        load_segmentation_folder(fill(tmp_path, ["a.png"]), tmp_path)
+
+
+def test_places(tmp_path):
+    names = ["bridge/june.jpg", "bridge/may.JPG", "gate/north/june.png"]
+    bunch = load_place_folder(fill(tmp_path, [*names, *STRAYS, "gate/Thumbs.db"]))
+    assert values(bunch.data) == [0, 1, 2]
+    assert bunch.target.tolist() == ["bridge", "bridge", "gate"]
+    assert [Path(name).stem for name in bunch.filenames] == ["june", "may", "june"]
+
+
+def test_an_unreadable_photo_is_named_when_it_is_read(tmp_path):
+    (fill(tmp_path, ["gate/a.png"]) / "gate/b.png").write_text("<html>")
+    data = load_place_folder(tmp_path).data
+    with pytest.raises(ValueError, match=r"b\.png': it is not a JPEG"):
+        list(data)
+
+
+def test_a_photo_outside_every_place_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"no place for '\S*b\.png"):
+        load_place_folder(fill(tmp_path, ["gate/a.png", "b.png"]))

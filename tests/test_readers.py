@@ -1,0 +1,245 @@
+import struct
+import subprocess
+import sys
+import zlib
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image, ImageOps
+
+from sklearn_stf.io import read_image, read_labels
+
+PALETTE = np.uint8([[128, 0, 0], [0, 128, 0], [0, 0, 128]])
+IDS = np.uint8([[0, 1, 2, 2], [2, 1, 0, 0]])
+
+
+def noise(*shape, dtype=np.uint8):
+    top = np.iinfo(dtype).max
+    return np.random.default_rng(0).integers(top, size=shape, dtype=dtype)
+
+
+def paletted(ids, palette):
+    image = Image.fromarray(ids)
+    image.putpalette(palette.tobytes())
+    return image
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a Pillow image or an array with Pillow, or a ``.tif`` with tifffile."""
+
+    def write(content, name="file.png", **options):
+        path = tmp_path / name
+        if path.suffix == ".tif":
+            tifffile.imwrite(path, content, **options)
+        elif isinstance(content, Image.Image):
+            content.save(path, **options)
+        else:
+            Image.fromarray(content).save(path, **options)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("suffix", ["png", "bmp", "tiff", "webp"])
+def test_the_format_comes_from_the_content(suffix, write, tmp_path):
+    path = write(noise(5, 7, 3), f"a.{suffix}", lossless=True)
+    assert_array_equal(read_image(path.rename(tmp_path / "a.jpg")), noise(5, 7, 3))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(("n", "kept"), [(1, 0), (2, 0), (3, ...), (4, slice(3))])
+def test_png_keeps_its_depth_and_loses_its_alpha(dtype, n, kept, tmp_path):
+    pixels = noise(5, 7, n, dtype=dtype)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(pixels))
+    expected = pixels if kept is ... else pixels[..., kept]
+    assert_array_equal(read_image(tmp_path / "a.png"), expected, strict=True)
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif", "bmp", "tiff"])
+def test_a_palette_file_is_colours_as_an_image_and_indices_as_labels(suffix, write):
+    path = write(paletted(IDS, PALETTE), f"a.{suffix}")
+    assert_array_equal(read_image(path), PALETTE[IDS], strict=True)
+    assert_array_equal(read_labels(path), IDS, strict=True)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_one_bit_files(name, write):
+    path = write(IDS > 0, name)
+    assert_array_equal(read_image(path), (IDS > 0) * np.uint8(255), strict=True)
+    assert_array_equal(read_labels(path), (IDS > 0) * np.uint8(1), strict=True)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.tiff"])
+def test_cmyk_becomes_rgb(name, write):
+    path = write(Image.new("CMYK", (8, 8), (255, 100, 0, 51)), name)
+    assert_allclose(read_image(path), np.full((8, 8, 3), (0, 124, 204)), atol=2)
+
+
+@pytest.mark.parametrize("n_bands", [2, 3, 4, 9])
+@pytest.mark.parametrize("layout", ["contig", "separate", "imagej", "default"])
+def test_tiff_bands_come_last(n_bands, layout, write):
+    pixels = noise(11, 13, n_bands, dtype=np.uint16)
+    planes = np.moveaxis(pixels, -1, 0)
+    options = {"photometric": "minisblack", "compression": "lzw", "byteorder": ">"}
+    if layout == "default":  # Marks a fourth band as alpha; splits 2 or 9 into pages.
+        path = write(pixels, "a.tif")
+    elif layout == "imagej":
+        path = write(planes, "a.tif", imagej=True, metadata={"axes": "CYX"})
+    else:
+        stored = pixels if layout == "contig" else planes
+        path = write(stored, "a.tif", planarconfig=layout, **options)
+    assert_array_equal(read_image(path), pixels, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (1, 5, 7), (5, 7, 1)])
+def test_tiff_keeps_signed_floats(shape, write):
+    pixels = noise(5, 7) - np.float32(100.5)
+    path = write(pixels.reshape(shape), "a.tif")
+    assert_array_equal(read_image(path), pixels, strict=True)
+
+
+def test_tiff_loses_true_alpha_and_thumbnails(write):
+    pixels = noise(6, 8, 4)
+    pixels[..., 3] = 255 * (pixels[..., 3] > 50)
+    write(pixels, "a.tif")
+    path = write(pixels[:2, :2], "a.tif", append=True, subfiletype=1)
+    assert_array_equal(read_image(path), pixels[..., :3])
+
+
+def test_stacks_are_refused(write):
+    page = Image.fromarray(noise(20, 24))
+    flipped, small = ImageOps.flip(page), page.resize((5, 5))
+    for path in [
+        write(noise(5, 20, 24), "depth.tif"),
+        write(noise(5, 20, 24, 3), "film.tif"),
+        write(page, "pages.tiff", save_all=True, append_images=[flipped] * 2),
+        write(page, "sizes.tiff", save_all=True, append_images=[small]),
+        write(page, "film.gif", save_all=True, append_images=[flipped]),
+    ]:
+        with pytest.raises(ValueError, match=rf"{path.name}.*(multi-page|animation)"):
+            read_image(path)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_image_and_mask_turn_upright_together(orientation, write):
+    exif = Image.Exif()
+    exif[274] = orientation
+    photo = write(noise(5, 7), "a.jpg", exif=exif)
+    with Image.open(photo) as image:
+        stored, upright = np.asarray(image), np.asarray(ImageOps.exif_transpose(image))
+    assert_array_equal(read_image(photo), upright)
+    for mask in [
+        write(upright, "painted_in_a_viewer.png"),
+        write(stored, "tagged.png", exif=exif),
+        write(stored, "tagged.tif", extratags=[(274, "H", 1, orientation)]),
+    ]:
+        assert_array_equal(read_labels(mask), upright)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.bmp", "a.gif"])
+@pytest.mark.parametrize("share", [0, 0.002, 0.5])
+def test_a_truncated_file_is_named(name, share, write):
+    path = write(noise(64, 64, 3), name)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ValueError, match=rf"Cannot read '.*{name}': \w"):
+        read_image(path)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"gone\.png"):
+        read_image(tmp_path / "gone.png")
+
+
+def test_oversized_files_are_refused_from_their_header(write):
+    png = write(IDS)
+    content = bytearray(png.read_bytes())
+    content[16:24] = struct.pack(">II", 50_000, 50_000)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    png.write_bytes(content)
+    tif = write(IDS, "a.tif", metadata=None)
+    with tifffile.TiffFile(tif, mode="r+") as tiff:
+        for tag in "ImageWidth", "ImageLength", "RowsPerStrip":
+            tiff.pages[0].tags[tag].overwrite(50_000)
+    for path in png, tif:
+        with pytest.raises(ValueError, match="50000 x 50000 pixels, over the limit"):
+            read_image(path)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "bmp", "gif"])
+def test_pillows_pixel_limit_neither_applies_nor_changes(suffix, write, monkeypatch):
+    path = write(noise(20, 30, 3), f"a.{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert read_image(path).shape == (20, 30, 3)
+    assert Image.MAX_IMAGE_PIXELS == 10
+
+
+def test_decoders_are_imported_on_first_use():
+    code = "import sys, sklearn_stf.io; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"PIL.Image", "tifffile", "imagecodecs"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    ("stored", "name", "void", "expected"),
+    [
+        (np.uint8([[0, 255]]), "a.png", None, [[0, 255]]),
+        (np.uint8([[0, 200, 255]]), "a.png", 255, [[0, 200, -1]]),
+        (np.uint16([[7, 1000, 65535]]), "a.png", 7, [[-1, 1000, 65535]]),
+        (np.uint8([[[3] * 3, [9] * 3]]), "a.png", 9, [[3, -1]]),
+        (np.uint8([[3, 9]]), "a.png", (9, 9, 9), [[3, -1]]),
+        (np.float32([[-1, 4]]), "a.tif", None, [[-1, 4]]),
+        (np.uint32([[0, 2**31]]), "a.tif", 0, [[-1, 2**31]]),
+    ],
+)
+def test_stored_ids(stored, name, void, expected, write):
+    labels = read_labels(write(stored, name), void=void)
+    assert labels.dtype.kind in "iu"
+    assert labels.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("palette", "void", "ids"),
+    [
+        (PALETTE, None, [0, 1, 2]),
+        (PALETTE, 1, [0, -1, 2]),
+        (PALETTE[1:].tolist(), (128, 0, 0), [-1, 0, 1]),
+        ({7: (128, 0, 0), 1000: (0, 128, 0), -1: (0, 0, 128)}, None, [7, 1000, -1]),
+        ({(128, 0, 0): 5, (0, 128, 0): 5, (0, 0, 128): 2}, None, [5, 5, 2]),
+    ],
+)
+def test_colours_become_ids(palette, void, ids, write):
+    # The second file's own indices run backwards, and must not matter.
+    for content in PALETTE[IDS], paletted(2 - IDS, PALETTE[::-1]):
+        labels = read_labels(write(content), palette, void)
+        assert_array_equal(labels, np.take(ids, IDS))
+
+
+def test_void_is_an_id_or_else_an_index_that_the_palette_lacks(write):
+    path = write(paletted(2 - IDS, PALETTE[::-1]))
+    assert_array_equal(read_labels(path, PALETTE, 0), np.take([-1, 1, 2], IDS))
+    assert_array_equal(read_labels(path, PALETTE[:2], 0), np.take([-1, 1, -1], IDS))
+
+
+@pytest.mark.parametrize(
+    ("stored", "name", "options", "message"),
+    [
+        (PALETTE[IDS], "a.png", {}, r"\(128, 0, 0\).*Pass palette="),
+        (PALETTE[IDS], "a.png", {"palette": PALETTE[:2]}, r"\[\(0, 0, 128\)\] that"),
+        (PALETTE[IDS], "a.jpg", {"palette": PALETTE}, r"\(\d+, \d+, \d+\).*JPEG"),
+        (IDS * 127, "a.jpg", {}, "JPEG"),
+        (IDS / 2, "a.tif", {}, "not whole numbers"),
+        (IDS.astype("u2"), "a.png", {"palette": PALETTE}, "8-bit RGB"),
+        (IDS, "a.png", {"palette": PALETTE[[0, 0]]}, "each colour once"),
+        (IDS, "a.png", {"palette": {"cow": (0, 0, 0)}}, "integer id"),
+        (IDS, "a.png", {"palette": PALETTE / 255}, "integers up to 255"),
+        (IDS, "a.png", {"void": (0, 255)}, "void takes"),
+        (IDS, "a.png", {"void": "black"}, "void must be"),
+    ],
+)
+def test_bad_masks_are_explained(stored, name, options, message, write):
+    with pytest.raises(ValueError, match=f"{name}' as labels: .*{message}"):
+        read_labels(write(stored, name), **options)
