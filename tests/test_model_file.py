@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sklearn_stf
+from sklearn_stf._input import ValueRange
 from sklearn_stf.io import _schema, load_model, save_model
 
 NODE = np.dtype([("probe", "u1", (3,)), ("child", "i4")], align=True)
@@ -97,6 +98,7 @@ def test_the_file_is_plain_and_reproducible(path):
         {0: 1.5, -1: {"tuple": (1,)}, (1, 2): 2**70, np.int64(3): "牛"},
         [float("inf"), float("nan"), np.float32(0.1), np.float64("-inf")],
         [np.uint64(2**64 - 1), np.True_, np.str_("cow"), np.dtype(">u2")],
+        ValueRange.photos(),
     ],
 )
 def test_values_keep_their_types(value, path):

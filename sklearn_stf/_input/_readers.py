@@ -98,7 +98,7 @@ def _as_picture(raster: Raster) -> np.ndarray:
 def _as_labels(
     raster: Raster, palette: Palette | None, void: Void | None
 ) -> np.ndarray:
-    is_color = np.ndim(void) == 1
+    is_color = void is not None and np.ndim(void) == 1
     if not (is_color or isinstance(void, int | np.integer | None)):
         raise ValueError(f"void must be an integer or one RGB colour, got {void!r}.")
     if palette is None:

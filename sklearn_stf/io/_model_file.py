@@ -38,13 +38,14 @@ def save_model(model: BaseEstimator, path: str | os.PathLike) -> None:
 
     Examples
     --------
+    >>> import os
     >>> from tempfile import TemporaryDirectory
     >>> from sklearn.pipeline import Pipeline
-    >>> from sklearn_stf.io import load_model, save_model
+    >>> from sklearn_stf.io import save_model
     >>> with TemporaryDirectory() as folder:
     ...     save_model(Pipeline([("step", "passthrough")]), f"{folder}/model.stf")
-    ...     load_model(f"{folder}/model.stf")
-    Pipeline(steps=[('step', 'passthrough')])
+    ...     os.listdir(folder)
+    ['model.stf']
     """
     if not isinstance(model, BaseEstimator):
         raise ValueError(f"model must be an estimator, got {type(model).__name__}.")
