@@ -125,11 +125,13 @@ class SegmenterMixin(ImageEstimatorMixin):
         float
             Pixel accuracy, pooled over all images.
         """
-        return compare_predictions(self, X, y, ignored_label(self)).accuracy
+        return compare_predictions(self, X, y, ignored_label(self)).pixel_accuracy()
 
 
 class MapTransformerMixin(
-    ImageEstimatorMixin, TransformerMixin, auto_wrap_output_keys=None
+    ImageEstimatorMixin,
+    TransformerMixin,
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]
 ):
     """Mixin for transformers that output a map per image, which no DataFrame holds."""
 

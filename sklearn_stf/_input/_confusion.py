@@ -1,6 +1,7 @@
 """Count pairs of true and predicted labels, a few maps at a time."""
 
 from collections import Counter
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,12 +29,41 @@ class Confusion(NamedTuple):
     ignored: int
 
     @property
-    def accuracy(self) -> float:
+    def classes(self) -> np.ndarray:
+        return self.labels[self.labels != self.ignored]
+
+    def by_class(self) -> dict[str, np.ndarray]:
+        """Return the scores of each class, NaN where undefined."""
+        sums = self.matrix.diagonal(), self.matrix.sum(axis=1), self.matrix.sum(axis=0)
+        hits, true, predicted = np.array(sums)[:, self.labels != self.ignored]
+        with np.errstate(invalid="ignore"):
+            return {
+                "precision": hits / predicted,
+                "recall": hits / true,
+                "f_measure": 2 * hits / (true + predicted),
+                "iou": hits / (true + predicted - hits),
+                "support": true,
+            }
+
+    def pixel_accuracy(self) -> float:
         return float(self.matrix.trace() / self.matrix.sum())
+
+    def mean_class_accuracy(self) -> float:
+        return float(np.nanmean(self.by_class()["recall"]))
+
+    def mean_iou(self) -> float:
+        return float(self.by_class()["iou"].mean())
+
+    def f_measure(self) -> float:
+        return float(self.by_class()["f_measure"].mean())
 
 
 def compare_labels(y_true: Any, y_pred: Any, ignore_label: int | str) -> Confusion:
     """Compare two collections of label maps, or two plain arrays of one shape."""
+    if not isinstance(ignore_label, Integral) and ignore_label != "auto":
+        raise ValueError(
+            f"ignore_label must be an int or 'auto', got {ignore_label!r}."
+        )
     truth, predicted = _as_labels(y_true, "y_true"), _as_labels(y_pred, "y_pred")
     if holds_numbers(truth) and holds_numbers(predicted):
         pairs = _count(truth, "y_true", predicted, "y_pred")

@@ -120,4 +120,4 @@ def compact(ids: np.ndarray) -> np.ndarray:
 
 
 def _list(ids: np.ndarray) -> str:
-    return ", ".join(map(str, ids[:6])) + (", ..." if len(ids) > 6 else "")
+    return ", ".join(map(str, ids[:6])) + (" and more" if len(ids) > 6 else "")

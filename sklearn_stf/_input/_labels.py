@@ -155,7 +155,7 @@ def _check_table_labels(y: Any, images: Images, ignore_label: int | str) -> Labe
     if np.asarray(y).shape[1:] not in ((), (1,)):
         raise ValueError(
             "A 2-D X is a table of pixels, so y should be a 1d array, got shape "
-            f"{np.asarray(y).shape}. If X is a lone image, wrap it in a list, and y too."
+            f"{np.asarray(y).shape}. If X is a lone image, wrap it in a list."
         )
     y = column_or_1d(y, warn=True)
     check_consistent_length(images.stack, y)

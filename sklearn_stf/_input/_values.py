@@ -17,6 +17,7 @@ WHITE |= {"uint16": 65535}
 KINDS = (*WHITE, "integer", "table")
 
 MARGIN = 0.25  # headroom past the percentiles, in which rare structures stay distinct
+UNIT = 1.25  # white as a float, with the overshoot of interpolation
 TOLERANCE = 7  # widths of the range by which an image may lie outside it
 
 
@@ -134,7 +135,7 @@ class ValueRange:
         if self.kind == "table" or (kind == self.kind and array.itemsize == 1):
             return array
         values = _sample_pixels(array, max(64, 2048 // self.n_channels))
-        if values.size and not self._is_on_scale(values, kind):
+        if values.size and not self._is_on_scale(array, values):
             raise ValueError(
                 f"Expected values on the scale of this model's range, "
                 f"{self.low.min():.6g} to {self.high.max():.6g} as {self.kind}, but "
@@ -145,8 +146,9 @@ class ValueRange:
             )
         return array
 
-    def _is_on_scale(self, values: np.ndarray, kind: str) -> bool:
-        """Judge a sample of one image's values."""
+    def _is_on_scale(self, array: np.ndarray, values: np.ndarray) -> bool:
+        """Judge an image by a sample of its values."""
+        kind = _kind(array)
         factor = _factor(kind, self.kind)
         darkest, brightest = _extent(values)
         if darkest * factor < self.floor or brightest * factor > self.ceiling:
@@ -164,8 +166,13 @@ class ValueRange:
         # What is left is to tell a dark image from one on a smaller scale.
         top = np.abs(ends).max()
         if kind == "float":
-            is_blank = np.all(values == values[0])
-            return peak > 1.25 or top < 32 or is_blank or not np.any(values % 1)
+            return bool(
+                top < 32
+                or peak > UNIT
+                or np.all(values == values[0])
+                or not np.any(values % 1)
+                or np.fmax.reduce(array, axis=None) > UNIT  # specks that it missed
+            )
         if kind == self.kind or (kind == "uint8" and self.kind != "integer"):
             return True
         return peak * factor > top / 12  # 12 bits in 16 reach a sixteenth
@@ -183,9 +190,8 @@ def _factor(kind: str, target: str) -> float:
 
 
 def _fits_convention(low: float, high: float, integer_kind: str) -> bool:
-    """Tell whether floats, give or take some overshoot, can stand for integers."""
-    black = 0 if integer_kind.startswith("u") else -1
-    return low >= black - 0.25 and high <= 1.25
+    """Tell whether floats can stand for integers."""
+    return (1 - UNIT if integer_kind.startswith("u") else -UNIT) <= low and high <= UNIT
 
 
 def _kernel_dtype(dtype: np.dtype) -> np.dtype:
@@ -256,10 +262,9 @@ def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.nda
 
 def _extent(values: np.ndarray) -> tuple[float, float]:
     """Return the least and greatest value but for 1%, and at least one hot pixel."""
+    n_pixels, n_channels = values.shape
+    n_outliers = (n_pixels // 100 + (n_pixels > 2)) * n_channels
     ordered = np.sort(values, axis=None)
-    n_outliers = (
-        -(-(len(values) - 2) // 100) * values.shape[1] if len(values) > 2 else 0
-    )
     return float(ordered[n_outliers]), float(ordered[-1 - n_outliers])
 
 

@@ -1,0 +1,65 @@
+"""Scorers for model selection: scikit-learn's own cannot take label maps."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .._base import ignored_label
+from .._input._confusion import compare_predictions
+from ._ranking import recall_at_k
+
+PIXEL_SCORES = ("pixel_accuracy", "mean_class_accuracy", "mean_iou", "f_measure")
+
+
+@dataclass(frozen=True)
+class PixelScorer:
+    name: str
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        confusion = compare_predictions(estimator, X, y, ignored_label(estimator))
+        return getattr(confusion, self.name)()
+
+
+@dataclass(frozen=True)
+class RecallScorer:
+    k: int
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        proba = estimator.predict_proba(X)
+        return recall_at_k(y, proba, k=self.k, labels=estimator.classes_)
+
+
+def get_scorer(name: str) -> Callable[[Any, Any, Any], float]:
+    """Get a scorer, to pass as ``scoring`` in cross-validation or a search.
+
+    A scorer of label maps takes the ignored label from the estimator, and reads
+    files a few at a time.
+
+    Parameters
+    ----------
+    name : str
+        ``"pixel_accuracy"``, ``"mean_class_accuracy"``, ``"mean_iou"`` or
+        ``"f_measure"`` for a segmenter. ``"recall_at_5"``, with any positive number,
+        for a classifier of places.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y)``, for which higher is better. It can be pickled.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn_stf.metrics import get_scorer
+    >>> X, y = [[0], [0], [0], [0]], ["gate", "gate", "lab", "pier"]
+    >>> get_scorer("recall_at_2")(DummyClassifier().fit(X, y), X, y)
+    0.75
+    """
+    if name in PIXEL_SCORES:
+        return PixelScorer(name)
+    if match := re.fullmatch(r"recall_at_([1-9][0-9]*)", str(name)):
+        return RecallScorer(int(match[1]))
+    raise ValueError(
+        f"Expected one of {PIXEL_SCORES} or a name such as 'recall_at_5', got {name!r}."
+    )

@@ -1,0 +1,101 @@
+"""What may be passed as X, and what is refused."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from sklearn_stf._input import ImageSequence, check_images, check_result_size
+
+STACK = np.arange(2 * 5 * 6 * 3, dtype=np.uint8).reshape(2, 5, 6, 3)
+
+
+def first_row(images, i):
+    return images[i][0]
+
+
+@pytest.mark.parametrize("container", [np.asarray, list, tuple, ImageSequence])
+def test_images_are_not_copied(container):
+    args = (np.asarray,) if container is ImageSequence else ()
+    images = check_images(container(STACK, *args))
+    assert len(images) == 2
+    assert_array_equal(images[1], STACK[1])
+    assert np.shares_memory(images[1], STACK)
+    assert (images.stack is not None) == (container is np.asarray)
+    assert images.is_lazy == (container is ImageSequence)
+    assert check_images(images) is images
+
+
+@pytest.mark.parametrize(
+    "container", [list, np.array, lambda paths: pd.Series(paths, index=[1, 0])]
+)
+def test_paths_are_read_on_access_and_named(tmp_path, container):
+    paths = [str(tmp_path / "a.png"), str(tmp_path / "b.png")]
+    images = check_images(container(paths))
+    Image.fromarray(STACK[1, ..., 0]).save(paths[1])
+    assert images.is_lazy
+    assert images.name(1) == f"image 1 ('{paths[1]}')"
+    assert_array_equal(images[1], STACK[1, ..., :1])
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.DataFrame])
+def test_table_is_one_pixel_images(container):
+    images = check_images(container([[1, 2, 3], [4, 5, 6]]))
+    assert images.is_table
+    assert images[1].tolist() == [[[4, 5, 6]]]
+    assert images.pack([image[..., 0] for image in images]).tolist() == [1, 4]
+
+
+def test_only_a_numeric_array_gives_a_stacked_result():
+    results = list(STACK[..., 0])
+    assert_array_equal(check_images(STACK).pack(results), STACK[..., 0], strict=True)
+    packed = check_images(list(STACK)).pack(results)
+    assert packed.shape == (2,)
+    assert packed[1] is results[1]
+
+
+def test_lazy_map_pickles_and_copies_no_image():
+    rows = check_images(STACK).map_lazily(first_row)
+    assert np.shares_memory(rows[1], STACK)
+    assert_array_equal(pickle.loads(pickle.dumps(rows[[1]]))[0], STACK[1, 0])
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (STACK[0], "lone image: wrap it in a list"),
+        ("a.jpg", "lone path 'a.jpg': wrap it in a list"),
+        ([], "at least one image"),
+        (STACK[:0], "at least one image"),
+        (STACK[None], "volume"),
+        (iter(STACK), "got iterator"),
+        ({"a": STACK[0]}, "got dict"),
+        (STACK * 1j, "image 0 .* complex"),
+        ([STACK[0], None], "image 1 is a NoneType"),
+        ([STACK[0], STACK], r"image 1 has shape \(2, 5, 6, 3\)"),
+        ([STACK[0], STACK[1, :0]], "non-empty .* image 1"),
+        (np.zeros((2, 3, 32, 32)), "image 0 .* channel-first"),
+        ([np.zeros((13, 64, 64))], "image 0 .* channel-first"),
+        ([np.ma.masked_less(STACK[0], 9)], "image 0 is a masked array"),
+        ([np.zeros((2, 2, 4097))], "4096 channels, but image 0 has 4097"),
+        ([np.broadcast_to(0, (40_000, 40_000))], "pixels per image, but image 0"),
+    ],
+)
+def test_refused(X, message):
+    with pytest.raises(ValueError, match=message):
+        check_images(X)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 30), (3, 3, 200), (2, 500, 3), (64, 80, 224)])
+def test_small_or_many_band_images_are_not_taken_for_channel_first(shape):
+    assert check_images([np.zeros(shape, bool)])[0].shape == shape
+
+
+def test_result_too_large_for_memory(monkeypatch):
+    monkeypatch.setattr("sklearn_stf._input._limits.memory_size", lambda: 8e9)
+    check_result_size(10**9, np.float32, "the map")
+    with pytest.raises(MemoryError, match=r"the map: it would take 30\.0 GB"):
+        check_result_size((5000, 10_000, 150), np.float32, "the map")

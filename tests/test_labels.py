@@ -1,0 +1,137 @@
+"""Label maps are counted and encoded exactly, or refused with the likely cause."""
+
+import io
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from sklearn_stf._input import check_images, check_labels, decode_labels
+
+
+def check(maps, ignore_label="auto"):
+    images = check_images([np.zeros(np.shape(values)[:2]) for values in maps])
+    return check_labels(maps, images, ignore_label)
+
+
+@pytest.mark.parametrize(
+    ("ids", "dtype", "ignore_label", "class_dtype"),
+    [
+        ([0, 1], bool, "auto", bool),
+        ([0, 255], np.uint8, "auto", np.uint8),
+        ([0, 128, 255], np.uint8, "auto", np.uint8),
+        ([0, 1, 2, 255], np.uint8, 255, np.uint8),
+        ([0, 1, 2, 255], np.uint8, -1, np.uint8),
+        ([0, 1, 2], np.uint64, 0, np.uint8),
+        ([-128, -1, 127], np.int8, "auto", np.int8),
+        ([-1, 7, 1000], ">i4", "auto", np.uint16),
+        ([-1, 0, 3], np.float32, "auto", np.uint8),
+        ([0, 1, 65535], np.uint16, 65535, np.uint8),
+        ([-(2**62), 2**62, 2**62 + 1], np.int64, "auto", np.int64),
+    ],
+)
+def test_counts_and_codes_equal_numpy(ids, dtype, ignore_label, class_dtype):
+    rng = np.random.default_rng(0)
+    noisy = rng.choice(np.array(ids, dtype), (9, 11)).astype(dtype)
+    maps = [noisy, noisy.repeat(50, axis=1), noisy[:1, :1]]
+    labels = check(maps, ignore_label)
+    ignored = -1 if ignore_label == "auto" else ignore_label
+    classes = np.array([i for i in ids if i != ignored], class_dtype)
+    assert labels.ignored == ignored
+    assert_array_equal(labels.classes, classes, strict=True)
+    assert_array_equal(labels.counts, [[np.sum(m == c) for c in classes] for m in maps])
+    assert labels.shapes.tolist() == [[9, 11], [9, 550], [1, 1]]
+    for view in [labels[0], labels[0].T, labels[1][::-2, 3::7], labels[0][:0]]:
+        indices = labels.encode(view)
+        assert indices.dtype == np.int16
+        assert_array_equal(indices == -1, view == ignored)
+        assert_array_equal(decode_labels(indices, classes, ignored), view)
+
+
+def test_decoding_widens_only_for_an_unlabelled_pixel():
+    classes = np.array([0, 255], np.uint8)
+    assert decode_labels(np.array([1, 0]), classes, -1).dtype == np.uint8
+    assert decode_labels(np.array([1, -1]), classes, -1).tolist() == [255, -1]
+
+
+def test_paths_and_images_without_labels(tmp_path):
+    Image.fromarray(np.eye(3, 5, dtype=np.uint8)).save(tmp_path / "mask.png")
+    images = check_images(np.zeros((2, 3, 5)))
+    labels = check_labels([None, tmp_path / "mask.png"], images, "auto", n_jobs=2)
+    assert labels.counts.tolist() == [[0, 0], [12, 3]]
+    assert_array_equal(labels.encode(labels[0]), np.full((3, 5), -1))
+
+
+def test_size_mismatch_names_both_files(tmp_path):
+    Image.new("L", (4, 3)).save(tmp_path / "photo.png")
+    Image.new("L", (3, 4)).save(tmp_path / "mask.png")
+    images = check_images([tmp_path / "photo.png"])
+    labels = check_labels([tmp_path / "mask.png"], images, "auto")
+    with pytest.raises(ValueError, match=r"photo.png.*\(3, 4\).*mask.png.*rotated"):
+        labels.check_shape(0, images[0])
+
+
+def test_table_takes_any_labels():
+    images = check_images(np.zeros((3, 2)))
+    labels = check_labels(["sky", "road", "sky"], images, "auto")
+    assert labels.classes.tolist() == ["road", "sky"]
+    assert labels.encode(labels.stack).ravel().tolist() == [1, 0, 1]
+    assert check_labels([4, -1, 2], images, "auto").counts.tolist() == [
+        [0, 1],
+        [0, 0],
+        [1, 0],
+    ]
+    with pytest.raises(ValueError, match="lone image, wrap it in a list"):
+        check_labels(np.zeros((3, 2)), images, "auto")
+
+
+GRID = np.arange(48 * 48).reshape(48, 48)
+
+
+def smeared_mask():
+    file = io.BytesIO()
+    Image.fromarray(np.tri(48, dtype=np.uint8) * 255).save(file, "JPEG")
+    return np.asarray(Image.open(file))
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (None, "requires y"),
+        ("mask.png", "lone path"),
+        (GRID % 2, r"1 image\(s\) and 48 label map\(s\).*wrap it in a list"),
+        ([3], "not for each image"),
+        ([GRID[1:] % 2], r"image 0 has size \(48, 48\) and label map 0 .* \(47, 48\)"),
+        ([np.dstack([GRID % 2] * 3)], "label map 0 .* palette"),
+        ([GRID / 7], "whole numbers .* label map 0 holds 0.14"),
+        ([GRID * np.nan], "label map 0 holds nan"),
+        ([GRID * 0 - 1], "no labelled pixel"),
+        ([None], "no labelled pixel"),
+        ([GRID], "1024 classes, but label map 0 .* instance mask"),
+        ([np.array([0, 1, 2, 255])[GRID % 4]], "ignore_label=255 .* ignore_label=-1"),
+        ([smeared_mask()], "JPEG"),
+    ],
+)
+def test_refused(y, message):
+    with pytest.raises(ValueError, match=message):
+        check_labels(y, check_images([GRID]), "auto")
+
+
+def test_255_within_a_run_of_ids_is_a_class():
+    assert len(check([GRID % 300]).classes) == 300
+
+
+def test_unpainted_canvas_warns():
+    scribbles = np.zeros((20, 20), np.uint8)
+    scribbles[3] = 1
+    check([scribbles])  # a binary mask
+    scribbles[9] = 2
+    with pytest.warns(UserWarning, match="covers 90%.*ignore_label=0"):
+        check([scribbles])
+    assert check([scribbles], -1).classes.tolist() == [0, 1, 2]
+
+
+def test_void_read_as_minus_one_but_declared_as_255_warns():
+    with pytest.warns(UserWarning, match="-1 is learned as a class"):
+        check([GRID % 3 - 1], 255)
