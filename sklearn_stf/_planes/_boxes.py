@@ -1,0 +1,52 @@
+"""Where boxes lie."""
+
+import numpy as np
+
+from ._box import EDGE_UNIT, mean_between
+
+
+def box_edges(centres: np.ndarray, half_width: float, size: int) -> np.ndarray:
+    """Return the edges of boxes along one axis, cut off at its ends.
+
+    Pixel ``i`` spans ``i`` to ``i + 1``. A box wholly outside takes the last pixel.
+    """
+    half = max(1, round(min(half_width, 2 * size) * EDGE_UNIT))
+    edges = np.rint(centres * EDGE_UNIT).astype(np.int64)[:, None] + (-half, half)
+    np.maximum(edges, (0, 1), out=edges)
+    return np.minimum(edges, (size * EDGE_UNIT - 1, size * EDGE_UNIT), out=edges)
+
+
+def box_mean(
+    images: np.ndarray,
+    rows: np.ndarray,
+    cols: np.ndarray,
+    half_widths: tuple[float, float],
+    out: np.ndarray | None = None,
+) -> np.ndarray:
+    """Average uint8 images (..., H, W, C) over boxes centred at ``rows`` x ``cols``."""
+    *batch, height, width, n_channels = images.shape
+    shape = (len(rows), len(cols), n_channels)
+    if out is None:
+        out = np.empty((*batch, *shape), np.uint8)
+    mean_between(
+        np.ascontiguousarray(images).reshape(-1, height, width, n_channels),
+        box_edges(rows, half_widths[0], height),
+        box_edges(cols, half_widths[1], width),
+        out.reshape(-1, *shape),
+    )
+    return out
+
+
+def cell_centres(size: int, step: float) -> np.ndarray:
+    """Return the centres of the cells, ``step`` long, that cover ``size`` pixels."""
+    return (np.arange(int(np.ceil(size / step - 1e-9))) + 0.5) * step
+
+
+def pool(
+    image: np.ndarray, step: float, width: float, out: np.ndarray | None = None
+) -> np.ndarray:
+    """Average an image over boxes ``width`` wide, one for each cell of ``step``."""
+    if step == width == 1 and out is None:
+        return image
+    rows, cols = (cell_centres(size, step) for size in image.shape[-3:-1])
+    return box_mean(image, rows, cols, (width / 2, width / 2), out)

@@ -1,0 +1,16 @@
+"""Randomized trees on probes into byte planes: probe, grow, traverse."""
+
+from ._forest import Forest, encode_feature_types
+from ._grower import grow_tree
+from ._probe import FEATURE_TYPES, NODE_DTYPE, Samples
+from ._splitter import Splitter
+
+__all__ = [
+    "FEATURE_TYPES",
+    "NODE_DTYPE",
+    "Forest",
+    "Samples",
+    "Splitter",
+    "encode_feature_types",
+    "grow_tree",
+]

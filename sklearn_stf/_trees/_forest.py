@@ -1,0 +1,77 @@
+"""Fitted trees as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ._probe import FEATURE_TYPES, NODE_DTYPE, Samples
+from ._traverse import find_leaves
+
+
+def encode_feature_types(feature_type: str | Sequence[str]) -> np.ndarray:
+    """Turn the ``feature_type`` parameter into positions in `FEATURE_TYPES`."""
+    if isinstance(feature_type, str):
+        feature_type = FEATURE_TYPES if feature_type == "all" else (feature_type,)
+    if len(feature_type) == 0 or any(
+        not isinstance(name, str) or name not in FEATURE_TYPES for name in feature_type
+    ):
+        raise ValueError(
+            f"feature_type must be 'all', one of {FEATURE_TYPES} or a tuple of them; "
+            f"got {feature_type!r}."
+        )
+    return np.array([FEATURE_TYPES.index(name) for name in feature_type], np.uint16)
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees, with their nodes and their leaves each numbered through the forest.
+
+    A negative root or child is the complement of a leaf's number. What a leaf holds
+    is the estimator's business.
+    """
+
+    nodes: np.ndarray
+    roots: np.ndarray
+
+    def __post_init__(self) -> None:
+        if (self.nodes.dtype, self.roots.dtype) != (NODE_DTYPE, np.int32) or not (
+            self.nodes.ndim == self.roots.ndim == 1 and len(self.roots)
+        ):
+            raise ValueError("The trees' arrays have the wrong type or shape.")
+        links = np.concatenate([self.roots, self.nodes["left"], self.nodes["right"]])
+        # Children follow their parent, and each node and leaf is linked exactly once.
+        parents = np.concatenate([np.full_like(self.roots, -1), *[self._numbers()] * 2])
+        if (
+            links.min() < -self.n_leaves
+            or links.max() >= len(self.nodes)
+            or ((links >= 0) & (links <= parents)).any()
+            or np.bincount(links + self.n_leaves).max() > 1
+            or (self.nodes["feature_type"] >= len(FEATURE_TYPES)).any()
+        ):
+            raise ValueError("The nodes do not form trees.")
+
+    def _numbers(self) -> np.ndarray:
+        return np.arange(len(self.nodes), dtype=np.int32)
+
+    @classmethod
+    def join(cls, trees: Sequence[np.ndarray]) -> Self:
+        """Join the node arrays that `grow_tree` returned."""
+        sizes = np.array([len(tree) for tree in trees])
+        first_node = np.cumsum(sizes) - sizes
+        first_leaf = first_node + np.arange(len(trees))
+        nodes = np.concatenate(trees)
+        for children in nodes["left"], nodes["right"]:
+            children += np.where(
+                children >= 0, first_node.repeat(sizes), -first_leaf.repeat(sizes)
+            )
+        return cls(nodes, np.where(sizes, first_node, ~first_leaf).astype(np.int32))
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.nodes) + len(self.roots)
+
+    def apply(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
+        """Return the samples' leaves, as int32 (n_trees, n_samples)."""
+        return find_leaves(samples, self.nodes, np.ascontiguousarray(self.roots[trees]))

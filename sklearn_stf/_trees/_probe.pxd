@@ -1,0 +1,69 @@
+# The engine's C types, and the only code that reads a plane.
+
+cimport cython
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
+
+cdef enum:
+    VALUE, SUM, DIFF, ABS, N_FEATURE_TYPES
+
+cdef struct Probe:
+    uint16_t row_slot
+    uint16_t col_slot
+    uint16_t channel
+
+# Mirrors NODE_DTYPE. A negative child is the complement of a leaf's number.
+cdef struct Node:
+    int32_t left
+    int32_t right
+    float gain
+    Probe a
+    Probe b
+    int16_t threshold
+    uint16_t feature_type
+
+
+@cython.final
+cdef class Samples:
+    cdef const uint8_t[::1] data
+    cdef const Py_ssize_t[:, ::1] row_table
+    cdef const Py_ssize_t[:, ::1] col_table
+    cdef const int32_t[::1] rows
+    cdef const int32_t[::1] cols
+    cdef readonly Py_ssize_t n_channels
+    cdef readonly Py_ssize_t size
+
+    cdef bint can_read(self, const Node* node) noexcept nogil
+    cdef Py_ssize_t partition(
+        self, const Node* node, int32_t* index, Py_ssize_t n, int32_t* scratch
+    ) noexcept nogil
+
+
+cdef inline int16_t combine(int feature_type, int16_t a, int16_t b) noexcept nogil:
+    if feature_type == VALUE:
+        return a
+    if feature_type == SUM:
+        return a + b
+    if feature_type == DIFF:
+        return a - b
+    return max(a, b) - min(a, b)
+
+
+# One probe, with all that does not depend on the sample looked up in advance.
+cdef struct Reader:
+    const uint8_t* data
+    const Py_ssize_t* row_address
+    const Py_ssize_t* col_address
+
+
+cdef inline Reader open_probe(Samples samples, Probe probe) noexcept nogil:
+    cdef Reader reader
+    reader.data = &samples.data[probe.channel]
+    reader.row_address = &samples.row_table[probe.row_slot, 0]
+    reader.col_address = &samples.col_table[probe.col_slot, 0]
+    return reader
+
+
+cdef inline const uint8_t* locate(
+    Reader reader, int32_t row, int32_t col
+) noexcept nogil:
+    return reader.data + reader.row_address[row] + reader.col_address[col]

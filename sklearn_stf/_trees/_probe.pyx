@@ -1,0 +1,120 @@
+"""Probes into a stack of byte planes, and the features made of two probes."""
+
+cimport cython
+from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+FEATURE_TYPES = ("value", "sum", "diff", "abs")
+
+PROBE_DTYPE = np.dtype([("row_slot", "u2"), ("col_slot", "u2"), ("channel", "u2")])
+NODE_DTYPE = np.dtype(
+    [
+        ("left", "i4"),
+        ("right", "i4"),
+        ("gain", "f4"),
+        ("a", PROBE_DTYPE),
+        ("b", PROBE_DTYPE),
+        ("threshold", "i2"),
+        ("feature_type", "u2"),
+    ]
+)
+
+
+@cython.final
+cdef class Samples:
+    """Points at which planes can be probed.
+
+    Sample ``i`` answers a probe with the byte::
+
+        data[row_table[row_slot, rows[i]] + col_table[col_slot, cols[i]] + channel]
+
+    A slot stands for one box size and one offset along one axis. The two tables hold
+    all geometry (borders, image sizes, coarser grids), so that kernels know none.
+    """
+
+    def __init__(self, data, row_table, col_table, n_channels, rows, cols):
+        for table, index in (row_table, rows), (col_table, cols):
+            if table.min() < 0 or (
+                len(index) and not 0 <= index.min() <= index.max() < table.shape[1]
+            ):
+                raise ValueError("A sample lies outside its planes.")
+        last = int(row_table.max()) + int(col_table.max()) + n_channels
+        if n_channels < 1 or len(rows) != len(cols) or last > len(data):
+            raise ValueError("The address tables do not fit their planes.")
+        self.data, self.row_table, self.col_table = data, row_table, col_table
+        self.rows, self.cols = rows, cols
+        self.n_channels, self.size = n_channels, len(rows)
+
+    cdef bint can_read(self, const Node* node) noexcept nogil:
+        return (
+            max(node.a.row_slot, node.b.row_slot) < self.row_table.shape[0]
+            and max(node.a.col_slot, node.b.col_slot) < self.col_table.shape[0]
+            and max(node.a.channel, node.b.channel) < self.n_channels
+            and node.feature_type < N_FEATURE_TYPES
+        )
+
+    cdef Py_ssize_t partition(
+        self, const Node* node, int32_t* index, Py_ssize_t n, int32_t* scratch
+    ) noexcept nogil:
+        """Move the samples that go left to the front, in order, and count them."""
+        # A constant feature type gives each call a loop of its own, free of branches.
+        if node.feature_type == VALUE:
+            return partition_by(VALUE, self, node, index, n, scratch)
+        if node.feature_type == SUM:
+            return partition_by(SUM, self, node, index, n, scratch)
+        if node.feature_type == DIFF:
+            return partition_by(DIFF, self, node, index, n, scratch)
+        return partition_by(ABS, self, node, index, n, scratch)
+
+    def features(self, const Node[::1] nodes):
+        """Return the features of ``nodes`` as an int16 array (n_samples, n_nodes)."""
+        table = np.empty((self.size, nodes.shape[0]), np.int16)
+        cdef int16_t[:, ::1] out = table
+        cdef Py_ssize_t block, i, j
+        cdef Reader a, b
+        for j in range(nodes.shape[0]):
+            if not self.can_read(&nodes[j]):
+                raise ValueError(f"Feature {j} probes a plane that does not exist.")
+        with nogil:
+            # Blocks keep the rows being written in cache.
+            for block in range(0, self.size, 32):
+                for j in range(nodes.shape[0]):
+                    a, b = open_probe(self, nodes[j].a), open_probe(self, nodes[j].b)
+                    for i in range(block, min(block + 32, self.size)):
+                        out[i, j] = combine(
+                            nodes[j].feature_type,
+                            locate(a, self.rows[i], self.cols[i])[0],
+                            locate(b, self.rows[i], self.cols[i])[0],
+                        )
+        return table
+
+
+cdef inline Py_ssize_t partition_by(
+    int feature_type,
+    Samples samples,
+    const Node* node,
+    int32_t* index,
+    Py_ssize_t n,
+    int32_t* scratch,
+) noexcept nogil:
+    cdef Reader a = open_probe(samples, node.a), b = open_probe(samples, node.b)
+    cdef const int32_t* rows = &samples.rows[0]
+    cdef const int32_t* cols = &samples.cols[0]
+    cdef int16_t feature, threshold = node.threshold
+    cdef Py_ssize_t i, n_left = 0
+    cdef int32_t sample
+    for i in range(n):
+        sample = index[i]
+        feature = combine(
+            feature_type,
+            locate(a, rows[sample], cols[sample])[0],
+            locate(b, rows[sample], cols[sample])[0],
+        )
+        # Writing to both sides is cheaper than a branch that cannot be predicted.
+        index[n_left] = sample
+        scratch[i - n_left] = sample
+        n_left += feature < threshold
+    memcpy(index + n_left, scratch, (n - n_left) * sizeof(int32_t))
+    return n_left
