@@ -1,0 +1,29 @@
+"""Parameters that several estimators share."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+from ._sklearn import Interval, RealNotInt, StrOptions
+from ._trees import FEATURE_TYPES
+
+RADIUS = [
+    Interval(Integral, 0, 2**30, closed="both"),
+    Interval(RealNotInt, 0, 1, closed="neither"),
+]
+MAX_SAMPLES = [
+    Interval(Integral, 1, None, closed="left"),
+    Interval(RealNotInt, 0, 1, closed="right"),
+]
+FEATURE_TYPE = [StrOptions({*FEATURE_TYPES, "all"}), tuple, list]
+
+
+def radius_in_pixels(radius: float, shape: Sequence[int]) -> float:
+    """Resolve a count of pixels, or a share of the shorter side of ``shape``."""
+    return float(radius if isinstance(radius, Integral) else radius * min(shape[:2]))
+
+
+def count_samples(max_samples: float, n: int) -> int:
+    """Resolve a count, or a share, of ``n`` samples."""
+    if isinstance(max_samples, Integral):
+        return min(int(max_samples), n)
+    return max(1, round(max_samples * n))
