@@ -17,11 +17,17 @@ from sklearn.pipeline import Pipeline
 import sklearn_stf
 
 from .._input import ValueRange
+from .._location._votes import Votes
+from .._planes._frame import Frame
+from .._trees import Forest
 
 # The keys are part of the format: they stay when a class is moved or renamed. Each
 # class is frozen and validates itself in ``__post_init__``.
 DATACLASSES: dict[str, type] = {
+    "Forest": Forest,
+    "Frame": Frame,
     "ValueRange": ValueRange,
+    "Votes": Votes,
 }
 
 _SCALAR_KINDS = "biufU"

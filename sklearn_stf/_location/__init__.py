@@ -1,0 +1,5 @@
+"""Place recognition with a forest on whole frames."""
+
+from ._classifier import LocationForestClassifier
+
+__all__ = ["LocationForestClassifier"]

@@ -1,0 +1,9 @@
+import numpy as np
+
+def add_votes(
+    leaves: np.ndarray,
+    starts: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    n_places: int,
+) -> np.ndarray: ...

@@ -1,0 +1,173 @@
+"""Whole images as samples: box means on one small grid, and their addresses."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .._input import Images, ValueRange, check_result_size
+from .._parallel import thread_map
+from .._params import radius_in_pixels
+from .._trees import FEATURE_TYPES, Samples
+from ._boxes import box_mean, cell_centres
+
+MAX_CELLS = 1024
+CHUNK_BYTES = 2**20  # of small images taken together: shares overhead, fits in cache
+RADIUS_SHARES = (1, 1 / 2, 1 / 4)
+
+# A view is a row (zoom, downward shift, rightward shift), in shares of the frame.
+PLAIN_VIEW = np.array([[1.0, 0.0, 0.0]])
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A grid stretched over each image, with boxes of a few sizes on every cell.
+
+    Planes have the shape (n_sizes, n_images, height, width, n_channels). Along each
+    axis, a probe's slot is ``size * side + position``: the shorter axis is stretched
+    to ``side`` positions, because a splitter draws both slots from one range.
+    """
+
+    height: int
+    width: int
+    radius: int | float
+
+    def __post_init__(self) -> None:
+        if not (
+            all(isinstance(n, int) and n > 0 for n in (self.height, self.width))
+            and self.height * self.width <= MAX_CELLS
+            and isinstance(self.radius, int | float)
+            and 0 <= self.radius <= 2**30
+        ):
+            raise ValueError(f"Invalid grid: {self}.")
+
+    @classmethod
+    def learn(cls, images: Images, radius: float) -> Self:
+        """Take the images' own pixels as cells, or fewer with the same aspect."""
+        n_seen = 1 if images.is_lazy or images.stack is not None else len(images)
+        shape = np.max([images[i].shape[:2] for i in range(n_seen)], axis=0)
+        scale = min(1, np.sqrt(MAX_CELLS / shape.prod()))
+        height, width = np.clip(shape * scale, 1, MAX_CELLS).astype(int).tolist()
+        return cls(height, width, np.asarray(radius).item())
+
+    @property
+    def side(self) -> int:
+        return max(self.height, self.width)
+
+    @property
+    def shares(self) -> Sequence[float]:
+        """The radius of each box size, as a share of the largest."""
+        return RADIUS_SHARES if self.radius else (1,)
+
+    @property
+    def slot_ranges(self) -> np.ndarray:
+        """The (first, count) of each box size's slots."""
+        firsts = np.arange(len(self.shares)) * self.side
+        return np.array([(first, self.side) for first in firsts], np.uint16)
+
+    def planes(self, stack: np.ndarray) -> np.ndarray:
+        """Average uint8 images (n, H, W, C) over each box."""
+        n, height, width, n_channels = stack.shape
+        if self.radius == 0 and (height, width) == (self.height, self.width):
+            return stack[None]
+        rows = cell_centres(height, height / self.height)
+        cols = cell_centres(width, width / self.width)
+        radius = radius_in_pixels(self.radius, (height, width))
+        shape = len(self.shares), n, self.height, self.width, n_channels
+        planes = np.empty(shape, np.uint8)
+        for share, out in zip(self.shares, planes, strict=True):
+            box_mean(stack, rows, cols, (share * radius + 0.5,) * 2, out)
+        return planes
+
+    def scan(
+        self,
+        function: Callable[[np.ndarray, slice], None],
+        images: Images,
+        value_range: ValueRange,
+        n_jobs: int | None,
+        max_chunk: int = 1024,
+    ) -> None:
+        """Call ``function(planes, which)`` on chunks of images, reading each once."""
+        stack = None if images.stack is None else value_range.read_stack(images)
+        step = (
+            1 if stack is None else np.clip(CHUNK_BYTES // stack[0].size, 1, max_chunk)
+        )
+
+        def visit(start: int) -> None:
+            which = slice(start, start + step)
+            raw = (
+                value_range.read(images, start)[None] if stack is None else stack[which]
+            )
+            function(self.planes(_fill_holes(*value_range.to_bytes(raw))), which)
+
+        thread_map(visit, range(0, len(images), step), n_jobs)
+
+    def allocate(self, n_images: int, n_channels: int) -> np.ndarray:
+        """Return room for the planes of all images."""
+        shape = len(self.shares), n_images, self.height, self.width, n_channels
+        check_result_size(shape, np.uint8, "the images' box means")
+        return np.empty(shape, np.uint8)
+
+    def samples(
+        self,
+        planes: np.ndarray,
+        images: np.ndarray | None = None,
+        views: np.ndarray = PLAIN_VIEW,
+    ) -> Samples:
+        """Address each view of each of ``images``, image by image. Nothing is copied."""
+        n_sizes, n_images, height, width, n_channels = planes.shape
+        images = np.arange(n_images) if images is None else images
+        zoom, down, right = views.T
+        row_cells = self._cells(height, zoom, down)[:, None]
+        col_cells = self._cells(width, zoom, right)
+        # Axes: box size, position, image, view.
+        firsts = (np.arange(n_sizes)[:, None, None] * n_images + images) * height
+        row_table = (firsts[..., None] + row_cells) * (width * n_channels)
+        rows = np.arange(len(images) * len(views), dtype=np.int32)
+        return Samples(
+            planes.reshape(-1),
+            row_table.reshape(-1, len(rows)),
+            np.tile(col_cells * n_channels, (n_sizes, 1)),
+            n_channels,
+            rows,
+            rows % len(views),
+        )
+
+    def _cells(self, n_cells: int, zoom: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        """Return the cell at each position (rows) in each view (columns)."""
+        from_centre = (np.arange(self.side)[:, None] + 0.5) / self.side - 0.5
+        cells = (from_centre * zoom + shift + 0.5) * n_cells
+        return cells.clip(0, n_cells - 1).astype(np.intp)
+
+    def describe(self, nodes: np.ndarray) -> pd.DataFrame:
+        """Tabulate the feature type and the two boxes of each node."""
+        table = {
+            "feature_type": pd.Categorical.from_codes(
+                nodes["feature_type"], pd.Index(FEATURE_TYPES)
+            )
+        }
+        zoom, shift = PLAIN_VIEW.T[:2]
+        for name in "ab":
+            probes = nodes[name]
+            table[f"channel_{name}"] = probes["channel"].astype(int)
+            for axis, slot, n in ("x", "col", self.width), ("y", "row", self.height):
+                cells = self._cells(n, zoom, shift)[probes[f"{slot}_slot"] % self.side]
+                table[f"{axis}_{name}"] = (cells[:, 0] + 0.5) / n
+            shares = np.take(self.shares, probes["row_slot"] // self.side)
+            table[f"radius_{name}"] = shares * self.radius
+        return pd.DataFrame(table)
+
+    def check_nodes(self, nodes: np.ndarray, n_channels: int) -> None:
+        """Raise `ValueError` if a node probes outside the planes."""
+        blank = np.zeros((1, 1, 1, n_channels), np.uint8)
+        self.samples(self.planes(blank)).features(nodes)
+
+
+def _fill_holes(stack: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
+    """Give NaN pixels their image's mean, which says nothing about any box."""
+    if missing is not None:
+        for image, holes in zip(stack, missing, strict=True):
+            image[holes] = 128 if holes.all() else image[~holes].mean(axis=0).round()
+    return stack
