@@ -19,7 +19,7 @@ _to_xyz = np.array(
 )
 _to_xyz /= _to_xyz.sum(axis=1, keepdims=True)
 _share = np.arange(WHITE + 1) / WHITE
-_root = np.where(_share > 0.008856, np.cbrt(_share), 7.787 * _share + 16 / 116)
+_root = np.where(_share > 0.008856, np.cbrt(_share), 7.787 * _share + 16.0 / 116)
 
 # PRODUCTS[band, level] is that level's part of X, Y and Z.
 cdef const int32_t[:, :, ::1] PRODUCTS = np.ascontiguousarray(
