@@ -37,10 +37,10 @@ class RandomPixelPairFeatures(
     ----------
     n_features : int, default=256
         The number of columns to make.
-    radius : int or float, default=0.1
+    radius : int or float, default=0.05
         The half-width of the largest box. An int counts pixels, 0 meaning single
         pixels; a float in (0, 1) is a share of the image's shorter side. The other
-        boxes have a half and a quarter of this radius.
+        boxes have half this radius.
     feature_type : {"value", "sum", "diff", "abs", "all"} or tuple, default="all"
         What to make of the probes ``a`` and ``b``: ``a``, ``a + b``, ``a - b`` or
         ``|a - b|``. Each feature draws one of those given.
@@ -73,7 +73,7 @@ class RandomPixelPairFeatures(
     (1797, 256)
     >>> model = make_pipeline(features, RidgeClassifier())
     >>> _ = model.fit(digits.images[::2], digits.target[::2])
-    >>> model.score(digits.images[1::2], digits.target[1::2]) > 0.95
+    >>> model.score(digits.images[1::2], digits.target[1::2]) > 0.9
     True
     """
 
@@ -89,7 +89,7 @@ class RandomPixelPairFeatures(
         self,
         n_features: int = 256,
         *,
-        radius: int | float = 0.1,
+        radius: int | float = 0.05,
         feature_type: str | tuple[str, ...] = "all",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -122,7 +122,7 @@ class RandomPixelPairFeatures(
         self._pairs = pairs = np.zeros(n, NODE_DTYPE)
         a, b = pairs["a"], pairs["b"]
         for probes in a, b:
-            first = rng.choice(frame.slot_ranges[:, 0], n)
+            first = rng.choice(len(frame.shares), n) * frame.side
             probes["row_slot"] = first + rng.choice(frame.side, n)
             probes["col_slot"] = first + rng.choice(frame.side, n)
             probes["channel"] = rng.choice(self.n_features_in_, n)

@@ -1,36 +1,132 @@
 """The forest that tells where a photo was taken."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import (
+    assert_all_finite,
+    check_random_state,
+    column_or_1d,
+    gen_batches,
+)
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import ImageEstimatorMixin, atomic_fit
-from .._input import check_result_size
+from .._input import Images, check_result_size
 from .._parallel import thread_map
 from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples
 from .._planes._frame import PLAIN_VIEW, Frame
-from .._sklearn import Interval
+from .._sklearn import Interval, StrOptions
 from .._trees import Forest, Splitter, encode_feature_types, grow_tree
-from ._votes import Votes
+from ._contrast import learn_background, normalize_planes
+from ._votes import MAX_PLACES, Voters, Votes
+
+# Shifts (down, right) of training images and of queries, as shares of the frame.
+JITTERS = np.array([(0, 0), (-0.04, 0), (0.04, 0), (0, -0.025), (0, 0.025)])
+PANS = np.array([(0, right / 20) for right in (0, -1, 1, -2, 2, -3, 3, -4, 4)])
+PAN_TRUST = 0.75  # a panned query has more chances to match by luck
+SHARPNESS = 14  # power that turns votes by margin into probabilities
+MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
+CHUNK = 32  # images
 
 
 class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimator):
-    """Recognise the place that a photo, or a stack of maps made from it, shows."""
+    """Recognise the place that a photo, or a stack of maps made from it, shows.
+
+    Each split compares the means of two boxes in the frame with a threshold. One
+    photo a place is enough, and there may be thousands of places. Each image is read
+    once, onto a grid of at most 1,024 cells that is stretched over it.
+
+    Parameters
+    ----------
+    n_estimators : int, default=2000
+        The number of trees. More are more accurate, and cost time in proportion.
+    max_depth : int or None, default=6
+        The depth of a tree. None grows it until its leaves are pure.
+    radius : int or float, default=0.05
+        The half-width of the largest box. An int counts pixels of the images that
+        this estimator receives, 0 meaning single pixels; a float in (0, 1) is a share
+        of their shorter side. The other boxes have half this radius.
+    window : float, default=0.35
+        The share of the frame's width and height within which one tree's boxes are
+        centred. A change in one part of the scene then misleads only some trees.
+    feature_type : {"value", "sum", "diff", "abs", "all"} or tuple, \
+            default=("sum", "diff")
+        What to make of the box means ``a`` and ``b``: ``a``, ``a + b``, ``a - b`` or
+        ``|a - b|``.
+    n_candidates : int, default=64
+        The features tried at each node, in batches of 32 that share a feature type.
+    n_thresholds : int, default=2
+        The thresholds tried for each feature.
+    max_samples : int or float, default=32
+        The number, or the share, of images that choose one tree's splits. All images
+        then fill its leaves, so every tree knows every place.
+    voting : {"margin", "soft"}, default="margin"
+        ``"soft"`` averages the leaves' distributions of places. ``"margin"`` weighs
+        queries and training images by how far they stayed from the thresholds on the
+        way to their leaf, and sharpens the result.
+    normalize : bool, default=True
+        Whether to remove from each image its broad shading, its contrast and the
+        pattern that all training images share. Turn it off if an image's overall
+        level tells its class.
+    augment : bool, default=True
+        Whether to train on slightly shifted copies, and to try each query panned by up
+        to a fifth of its width.
+    n_jobs : int, default=None
+        The number of threads.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the trees.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The places.
+    n_features_in_ : int
+        The number of channels.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if ``X`` was a DataFrame of pixels.
+
+    See Also
+    --------
+    GeometricContextTransformer : Makes maps that change little with the seasons.
+    RandomPixelPairFeatures : The same features, for any other classifier.
+
+    Notes
+    -----
+    A NaN pixel counts as the mean of its image. ``normalize`` and ``augment`` do
+    nothing to a table, whose rows are images of one pixel.
+
+    References
+    ----------
+    Fukuta, Yamauchi and Fujiyoshi, "Image Based Localization with Randomized Trees
+    Using Geometric Context", MIRU 2010.
+
+    Examples
+    --------
+    >>> from sklearn_stf import LocationForestClassifier
+    >>> from sklearn_stf.datasets import make_scenes
+    >>> scenes = make_scenes(8, n_places=4, random_state=0)
+    >>> sunny, overcast = scenes.data[:4], scenes.data[4:]
+    >>> forest = LocationForestClassifier(200, random_state=0)
+    >>> forest.fit(sunny, ["bank", "mill", "park", "quay"]).predict(overcast).tolist()
+    ['bank', 'mill', 'park', 'quay']
+    """
 
     _parameter_constraints: ClassVar[dict] = {
-        "n_estimators": [Interval(Integral, 1, None, closed="left")],
+        "n_estimators": [Interval(Integral, 1, 2**20, closed="both")],
         "max_depth": [Interval(Integral, 1, 2**30, closed="both"), None],
         "radius": RADIUS,
+        "window": [Interval(Real, 0, 1, closed="right")],
         "feature_type": FEATURE_TYPE,
         "n_candidates": [Interval(Integral, 1, 2**16, closed="both")],
         "n_thresholds": [Interval(Integral, 1, 2**10, closed="both")],
         "max_samples": MAX_SAMPLES,
+        "voting": [StrOptions({"margin", "soft"})],
         "normalize": ["boolean"],
         "augment": ["boolean"],
         "n_jobs": [Integral, None],
@@ -39,14 +135,16 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     def __init__(
         self,
-        n_estimators: int = 400,
+        n_estimators: int = 2000,
         *,
         max_depth: int | None = 6,
-        radius: int | float = 0.1,
-        feature_type: str | tuple[str, ...] = "all",
-        n_candidates: int = 8,
+        radius: int | float = 0.05,
+        window: float = 0.35,
+        feature_type: str | tuple[str, ...] = ("sum", "diff"),
+        n_candidates: int = 64,
         n_thresholds: int = 2,
-        max_samples: int | float = 256,
+        max_samples: int | float = 32,
+        voting: str = "margin",
         normalize: bool = True,
         augment: bool = True,
         n_jobs: int | None = None,
@@ -55,10 +153,12 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self.n_estimators = n_estimators
         self.max_depth = max_depth
         self.radius = radius
+        self.window = window
         self.feature_type = feature_type
         self.n_candidates = n_candidates
         self.n_thresholds = n_thresholds
         self.max_samples = max_samples
+        self.voting = voting
         self.normalize = normalize
         self.augment = augment
         self.n_jobs = n_jobs
@@ -66,14 +166,34 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     @classmethod
     def classic(cls, **overrides: Any) -> Self:
-        """Return the forest with the published settings."""
+        """Return a forest with the settings of Fukuta, Yamauchi and Fujiyoshi.
+
+        These are 25 trees of depth 7, each grown on a fifth of the images, with 400
+        features and 5 thresholds a node, probes anywhere in the frame, and averaged
+        leaves. Unlike in the paper, a probe is a box's mean and not its sum, boxes
+        have two sizes and lie on a grid, half of the candidates read one map twice,
+        and all images fill the leaves.
+
+        Parameters
+        ----------
+        **overrides : dict
+            Parameters to set otherwise.
+
+        Returns
+        -------
+        LocationForestClassifier
+            Not yet fitted.
+        """
         published: dict[str, Any] = {
             "n_estimators": 25,
             "max_depth": 7,
+            "radius": 0.07,  # 30 pixels of 425, the middle of the range studied
+            "window": 1.0,
             "feature_type": "all",
             "n_candidates": 400,
             "n_thresholds": 5,
             "max_samples": 0.2,
+            "voting": "soft",
             "normalize": False,
             "augment": False,
         }
@@ -81,70 +201,187 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     @atomic_fit
     def fit(self, X: Any, y: Any) -> Self:
-        """Grow the trees."""
+        """Grow the trees on reference images of each place.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The photos or their maps, of any sizes.
+        y : array-like of shape (n_images,)
+            The place of each. To tell directions apart too, join both in one label.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         feature_types = encode_feature_types(self.feature_type)
         images = self._check_fit_images(X)
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        if len(y) != len(images):
-            raise ValueError(f"Got {len(images)} images but {len(y)} places.")
-        self.classes_, places = np.unique(y, return_inverse=True)
+        self.classes_, places = _encode_places(y, len(images))
         self._frame = frame = Frame.learn(images, self.radius)
-        planes = frame.allocate(len(images), self.n_features_in_)
+        # A table's one pixel has neither surroundings nor room to move.
+        augment, normalize = self.augment, self.normalize
+        if frame.side == 1:
+            augment = normalize = False
+        planes = self._read_references(images, normalize)
+        self._augmented = augment
+        views = JITTERS if augment else PLAIN_VIEW
+        everything = frame.samples(planes, views=views)
+        everywhere = places.repeat(len(views))
+        by_place = np.argsort(places, kind="stable")
+        n_drawn = count_samples(self.max_samples, len(images))
+        by_margin = self.voting == "margin"
 
-        def store(chunk: np.ndarray, which: slice) -> None:
-            planes[:, which] = chunk
-
-        frame.scan(store, images, self._value_range, self.n_jobs)
-        order = np.argsort(places, kind="stable")
-        everything = frame.samples(planes)
-
-        def grow(seed: int) -> tuple[np.ndarray, Votes]:
+        def grow(job: tuple[int, int]) -> tuple[list[np.ndarray], csr_array]:
+            n_trees, seed = job
             rng = np.random.default_rng(seed)
-            n = count_samples(self.max_samples, len(order))
-            chosen = order[np.sort(rng.choice(len(order), n, replace=False))]
+            drawn = by_place[np.sort(rng.choice(len(images), n_drawn, replace=False))]
+            # Drawing the corner itself would leave few windows on the borders.
+            span = max(round(self.window * frame.side), min(2, frame.side))
+            centre = rng.integers(frame.side, size=2)
+            corner = (centre - span // 2).clip(0, frame.side - span).tolist()
             splitter = Splitter(
-                frame.samples(planes, chosen, PLAIN_VIEW),
-                places[chosen].astype(np.int32),
-                slot_ranges=frame.slot_ranges,
+                frame.samples(planes, drawn, views, corner),
+                places[drawn].repeat(len(views)),
+                slot_ranges=frame.slot_ranges(span),
                 channels=np.arange(self.n_features_in_, dtype=np.uint16),
                 feature_types=feature_types,
                 n_candidates=self.n_candidates,
                 n_thresholds=self.n_thresholds,
                 min_samples_leaf=1,
-                seed=seed,
+                seed=rng.integers(2**63),
             )
-            nodes, _ = grow_tree(splitter, self.max_depth or len(order))
-            leaves = Forest.join([nodes]).apply(everything)[0]
-            return nodes, Votes.count(leaves, places, len(self.classes_))
+            depth = self.max_depth or everything.size
+            trees = [grow_tree(splitter, depth)[0] for _ in range(n_trees)]
+            for nodes in trees:
+                frame.move(nodes, corner)
+            voters = Voters(Forest.join(trees), by_margin)
+            return trees, voters.tally(everything, everywhere, len(self.classes_))
 
+        sizes = np.bincount(np.arange(self.n_estimators) % MAX_WINDOWS)
         seeds = check_random_state(self.random_state).randint(
-            2**31 - 1, size=self.n_estimators
+            2**31 - 1, size=len(sizes)
         )
-        trees, votes = zip(*thread_map(grow, seeds.tolist(), self.n_jobs), strict=True)
-        self._forest, self._votes = Forest.join(trees), Votes.join(votes)
+        groups = thread_map(grow, zip(sizes, seeds, strict=True), self.n_jobs)
+        forest = Forest.join([tree for trees, _ in groups for tree in trees])
+        tallies = [tally for _, tally in groups]
+        self._votes = Votes.weigh(Voters(forest, by_margin), tallies)
         return self
 
+    def _read_references(self, images: Images, normalize: bool) -> np.ndarray:
+        """Return the planes of all images, and learn their background if wanted."""
+        shape = self._frame.planes_shape(len(images), self.n_features_in_)
+        check_result_size(shape, np.uint8, "the images' box means")
+        planes = np.empty(shape, np.uint8)
+
+        def store(chunk: np.ndarray, which: slice) -> None:
+            planes[:, which] = chunk
+
+        self._frame.scan(store, images, self._value_range, self.n_jobs, CHUNK)
+        self._background = learn_background(planes) if normalize else None
+        thread_map(
+            lambda which: store(self._normalize(planes[:, which]), which),
+            gen_batches(len(images), CHUNK),
+            self.n_jobs,
+        )
+        return planes
+
+    def _normalize(self, planes: np.ndarray) -> np.ndarray:
+        if self._background is None:
+            return planes
+        return normalize_planes(planes, self._background)
+
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Predict the probability of each place."""
+        """Predict the probability of each place.
+
+        The largest probability of a row tends to be low for a place that was not in
+        the training set, so a threshold on it rejects such queries.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The photos or their maps. Each is answered alone.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_classes)
+            In the order of ``classes_``.
+        """
         images = self._check_predict_images(X)
         shape = len(images), len(self.classes_)
         check_result_size(shape, np.float64, "the probabilities")
         proba = np.empty(shape)
+        pans = PANS if self._augmented else PLAIN_VIEW
+        sharpness = SHARPNESS if self._votes.voters.by_margin else 1
 
         def fill(planes: np.ndarray, which: slice) -> None:
-            leaves = self._forest.apply(self._frame.samples(planes))
-            proba[which] = self._votes.average(leaves)
+            samples = self._frame.samples(self._normalize(planes), views=pans)
+            votes = self._votes.poll(samples).reshape(-1, len(pans), shape[1])
+            votes[:, 1:] = 1 + PAN_TRUST * (votes[:, 1:] - 1)
+            odds = votes.max(axis=1) ** sharpness
+            proba[which] = odds / odds.sum(axis=1, keepdims=True)
 
-        self._frame.scan(fill, images, self._value_range, self.n_jobs)
-        return proba / proba.sum(axis=1, keepdims=True)
+        self._frame.scan(fill, images, self._value_range, self.n_jobs, CHUNK)
+        return proba
 
     def predict(self, X: Any) -> np.ndarray:
-        """Predict the likeliest place."""
+        """Predict the likeliest place.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The photos or their maps.
+
+        Returns
+        -------
+        ndarray of shape (n_images,)
+            Labels from ``classes_``.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def describe_splits(self) -> pd.DataFrame:
-        """Tell which boxes, maps and feature types the trees chose."""
+        """Tell which boxes, maps and feature types the trees chose.
+
+        Returns
+        -------
+        DataFrame
+            One row per split: its ``tree``, its ``feature_type``, its share of the
+            forest's information gain as ``importance``, and the columns
+            ``channel_a``, ``x_a``, ``y_a`` and ``radius_a`` of its first box, with
+            the like for ``b``, which repeats ``a`` in a ``"value"``. ``x`` and ``y``
+            are the centre, in shares of the width and height from the top left. A
+            radius has the unit of the parameter.
+        """
         check_is_fitted(self)
-        return self._frame.describe(self._forest.nodes)
+        forest = self._votes.voters.forest
+        splits = self._frame.describe(forest.nodes)
+        grown = np.flatnonzero(forest.roots >= 0)
+        sizes = np.diff(forest.roots[grown], append=len(forest.nodes))
+        splits.insert(0, "tree", grown.repeat(sizes))
+        gains = forest.nodes["gain"].astype(float)
+        return splits.assign(importance=gains / gains.sum())
+
+    def _check_fitted_state(self) -> None:
+        n_channels = self._value_range.n_channels
+        self._frame.check_nodes(self._votes.voters.forest.nodes, n_channels)
+        if self.classes_.shape != (self._votes.n_places,) or not (
+            self._background is None
+            or self._background.shape == self._frame.planes_shape(1, n_channels)
+        ):
+            raise ValueError("The places or the background do not fit the trees.")
+
+
+def _encode_places(y: Any, n_images: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct places, and the number of each image's."""
+    y = column_or_1d(y, warn=True)
+    if len(y) != n_images:
+        raise ValueError(f"Expected one place per image, got {len(y)} for {n_images}.")
+    assert_all_finite(y, input_name="y")
+    # check_classification_targets would warn of the usual case, one image a class.
+    if (kind := type_of_target(y, input_name="y")) not in ("binary", "multiclass"):
+        raise ValueError(f"Unknown label type: {kind}. Name places by int or by str.")
+    classes, places = np.unique(y, return_inverse=True)
+    if len(classes) > MAX_PLACES:
+        raise ValueError(f"The limit is {MAX_PLACES:,} places, got {len(classes):,}.")
+    return classes, places.astype(np.int32)

@@ -1,18 +1,59 @@
-"""What leaves hold: a few places each, however many there are."""
+"""A forest whose leaves each vote for a few places, however many there are."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
-from ._poll import add_votes
+from .._trees import Forest, Samples
+from ._poll import add_votes, sum_margins
+
+MAX_PLACES = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Voters:
+    """Trees, and how strongly a sample counts in the leaf that it reaches.
+
+    With ``by_margin``, that is the sum of its distances from the thresholds on its
+    way: a split that it barely passed would go the other way in another season.
+    """
+
+    forest: Forest
+    by_margin: bool
+
+    @cached_property
+    def _parents(self) -> np.ndarray:
+        nodes = self.forest.nodes
+        parents = np.full(len(nodes) + self.forest.n_leaves, -1, np.int32)
+        for children in nodes["left"], nodes["right"]:
+            entries = np.where(children < 0, len(nodes) + ~children, children)
+            parents[entries] = np.arange(len(nodes))
+        return parents
+
+    def reach(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+        """Return the samples' leaves and strengths, each (n_trees, n_samples)."""
+        leaves = self.forest.apply(samples)
+        if not self.by_margin:
+            return leaves, np.ones_like(leaves)
+        return leaves, sum_margins(samples, self.forest.nodes, self._parents, leaves)
+
+    def tally(self, samples: Samples, places: np.ndarray, n_places: int) -> csr_array:
+        """Sum the samples' strengths by leaf (rows) and place (columns)."""
+        leaves, strengths = self.reach(samples)
+        entries = leaves.ravel(), np.tile(places, len(leaves))
+        shape = self.forest.n_leaves, n_places
+        return csr_array((strengths.ravel(), entries), shape, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """Leaf ``i`` gives ``weights[k]`` to ``places[k]``, for k in its ``starts``."""
+    """Leaf ``i`` gives ``weights[k]`` to ``places[k]``, from ``k = starts[i]`` on."""
 
+    voters: Voters
     starts: np.ndarray
     places: np.ndarray
     weights: np.ndarray
@@ -21,40 +62,39 @@ class Votes:
     def __post_init__(self) -> None:
         arrays = self.starts, self.places, self.weights
         if not (
-            [(a.dtype, a.ndim) for a in arrays] == [("i8", 1), ("i4", 1), ("f4", 1)]
+            [(a.dtype, a.ndim) for a in arrays] == [("i8", 1), ("u2", 1), ("u2", 1)]
+            and len(self.starts) == self.voters.forest.n_leaves + 1
             and self.starts[0] == 0
             and self.starts[-1] == len(self.places) == len(self.weights)
             and (self.starts[:-1] < self.starts[1:]).all()
-            and 0 <= self.places.min() <= self.places.max() < self.n_places
-            and 0 < self.weights.min() <= self.weights.max() <= 1
+            and self.places.max() < self.n_places <= MAX_PLACES
+            and self.weights.min() > 0
         ):
-            raise ValueError("The leaves' votes are inconsistent.")
+            raise ValueError("The leaves' votes do not fit the trees and the places.")
 
     @classmethod
-    def count(cls, leaves: np.ndarray, places: np.ndarray, n_places: int) -> Self:
-        """Find each leaf's distribution of places, from samples that reach them all."""
-        keys, counts = np.unique(
-            leaves * np.int64(n_places) + places, return_counts=True
-        )
-        owners, voted = np.divmod(keys, n_places)
-        weights = counts / np.bincount(leaves)[owners]
-        starts = np.searchsorted(owners, np.arange(owners[-1] + 2)).astype(np.int64)
-        return cls(starts, voted.astype(np.int32), weights.astype(np.float32), n_places)
-
-    @classmethod
-    def join(cls, trees: Sequence[Self]) -> Self:
-        """Number the leaves through the forest, as `Forest.join` does."""
-        sizes = np.concatenate([[0], *(np.diff(tree.starts) for tree in trees)])
+    def weigh(cls, voters: Voters, tallies: Sequence[csr_array]) -> Self:
+        """Turn the tallies of consecutive groups of trees into votes."""
+        tally = vstack(tallies, format="csr")
+        weights, places, starts = tally.data, tally.indices, tally.indptr
+        if voters.by_margin:
+            # A total is then a cosine, which favours no place for its contrast.
+            weights /= np.sqrt(np.bincount(places, weights**2))[places]
+        else:
+            weights /= tally.sum(axis=1).repeat(np.diff(starts))
+        levels = np.rint(weights * (65535 / weights.max())).clip(1, 65535)
         return cls(
-            np.cumsum(sizes, dtype=np.int64),
-            np.concatenate([tree.places for tree in trees]),
-            np.concatenate([tree.weights for tree in trees]),
-            trees[0].n_places,
+            voters,
+            starts.astype(np.int64),
+            places.astype(np.uint16),
+            levels.astype(np.uint16),
+            tally.shape[1],
         )
 
-    def average(self, leaves: np.ndarray) -> np.ndarray:
-        """Average over ``leaves`` (n_trees, n_samples), to (n_samples, n_places)."""
+    def poll(self, samples: Samples) -> np.ndarray:
+        """Return each place's votes over the average, as (n_samples, n_places)."""
+        leaves, strengths = self.voters.reach(samples)
         totals = add_votes(
-            leaves, self.starts, self.places, self.weights, self.n_places
+            leaves, strengths, self.starts, self.places, self.weights, self.n_places
         )
-        return totals / len(leaves)
+        return totals / totals.mean(axis=1, keepdims=True)

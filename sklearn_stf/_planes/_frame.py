@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .._input import Images, ValueRange, check_result_size
+from .._input import Images, ValueRange
 from .._parallel import thread_map
 from .._params import radius_in_pixels
 from .._trees import FEATURE_TYPES, Samples
@@ -15,10 +15,9 @@ from ._boxes import box_mean, cell_centres
 
 MAX_CELLS = 1024
 CHUNK_BYTES = 2**20  # of small images taken together: shares overhead, fits in cache
-RADIUS_SHARES = (1, 1 / 2, 1 / 4)
+RADIUS_SHARES = (1, 1 / 2)
 
-# A view is a row (zoom, downward shift, rightward shift), in shares of the frame.
-PLAIN_VIEW = np.array([[1.0, 0.0, 0.0]])
+PLAIN_VIEW = np.zeros((1, 2))  # a view is a shift (down, right) in shares of the frame
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,13 @@ class Frame:
         """The radius of each box size, as a share of the largest."""
         return RADIUS_SHARES if self.radius else (1,)
 
-    @property
-    def slot_ranges(self) -> np.ndarray:
-        """The (first, count) of each box size's slots."""
+    def slot_ranges(self, span: int) -> np.ndarray:
+        """Return the (first, count) of each box size's first ``span`` slots."""
         firsts = np.arange(len(self.shares)) * self.side
-        return np.array([(first, self.side) for first in firsts], np.uint16)
+        return np.array([(first, span) for first in firsts], np.uint16)
+
+    def planes_shape(self, n_images: int, n_channels: int) -> tuple[int, ...]:
+        return len(self.shares), n_images, self.height, self.width, n_channels
 
     def planes(self, stack: np.ndarray) -> np.ndarray:
         """Average uint8 images (n, H, W, C) over each box."""
@@ -75,8 +76,7 @@ class Frame:
         rows = cell_centres(height, height / self.height)
         cols = cell_centres(width, width / self.width)
         radius = radius_in_pixels(self.radius, (height, width))
-        shape = len(self.shares), n, self.height, self.width, n_channels
-        planes = np.empty(shape, np.uint8)
+        planes = np.empty(self.planes_shape(n, n_channels), np.uint8)
         for share, out in zip(self.shares, planes, strict=True):
             box_mean(stack, rows, cols, (share * radius + 0.5,) * 2, out)
         return planes
@@ -104,27 +104,25 @@ class Frame:
 
         thread_map(visit, range(0, len(images), step), n_jobs)
 
-    def allocate(self, n_images: int, n_channels: int) -> np.ndarray:
-        """Return room for the planes of all images."""
-        shape = len(self.shares), n_images, self.height, self.width, n_channels
-        check_result_size(shape, np.uint8, "the images' box means")
-        return np.empty(shape, np.uint8)
-
     def samples(
         self,
         planes: np.ndarray,
         images: np.ndarray | None = None,
         views: np.ndarray = PLAIN_VIEW,
+        corner: Sequence[int] = (0, 0),
     ) -> Samples:
-        """Address each view of each of ``images``, image by image. Nothing is copied."""
+        """Address each view of each of ``images``, image by image, copying no plane.
+
+        Positions are counted from ``corner``.
+        """
         n_sizes, n_images, height, width, n_channels = planes.shape
         images = np.arange(n_images) if images is None else images
-        zoom, down, right = views.T
-        row_cells = self._cells(height, zoom, down)[:, None]
-        col_cells = self._cells(width, zoom, right)
+        positions = np.arange(self.side)[:, None]
+        row_cells = self._cells(positions + corner[0], height, views[:, 0])
+        col_cells = self._cells(positions + corner[1], width, views[:, 1])
         # Axes: box size, position, image, view.
         firsts = (np.arange(n_sizes)[:, None, None] * n_images + images) * height
-        row_table = (firsts[..., None] + row_cells) * (width * n_channels)
+        row_table = (firsts[..., None] + row_cells[:, None]) * (width * n_channels)
         rows = np.arange(len(images) * len(views), dtype=np.int32)
         return Samples(
             planes.reshape(-1),
@@ -135,11 +133,19 @@ class Frame:
             rows % len(views),
         )
 
-    def _cells(self, n_cells: int, zoom: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        """Return the cell at each position (rows) in each view (columns)."""
-        from_centre = (np.arange(self.side)[:, None] + 0.5) / self.side - 0.5
-        cells = (from_centre * zoom + shift + 0.5) * n_cells
-        return cells.clip(0, n_cells - 1).astype(np.intp)
+    @staticmethod
+    def move(nodes: np.ndarray, corner: Sequence[int]) -> None:
+        """Count from the frame's corner the positions that were from ``corner``."""
+        for probes in nodes["a"], nodes["b"]:
+            probes["row_slot"] += corner[0]
+            probes["col_slot"] += corner[1]
+
+    def _cells(
+        self, positions: np.ndarray, n_cells: int, shift: np.ndarray | float = 0
+    ) -> np.ndarray:
+        """Return the cells at ``positions`` along an axis, stopping at its ends."""
+        cells = ((positions + 0.5) / self.side + shift) * n_cells
+        return np.minimum(np.maximum(cells, 0), n_cells - 1).astype(np.intp)
 
     def describe(self, nodes: np.ndarray) -> pd.DataFrame:
         """Tabulate the feature type and the two boxes of each node."""
@@ -148,13 +154,12 @@ class Frame:
                 nodes["feature_type"], pd.Index(FEATURE_TYPES)
             )
         }
-        zoom, shift = PLAIN_VIEW.T[:2]
         for name in "ab":
             probes = nodes[name]
             table[f"channel_{name}"] = probes["channel"].astype(int)
             for axis, slot, n in ("x", "col", self.width), ("y", "row", self.height):
-                cells = self._cells(n, zoom, shift)[probes[f"{slot}_slot"] % self.side]
-                table[f"{axis}_{name}"] = (cells[:, 0] + 0.5) / n
+                cells = self._cells(probes[f"{slot}_slot"] % self.side, n)
+                table[f"{axis}_{name}"] = (cells + 0.5) / n
             shares = np.take(self.shares, probes["row_slot"] // self.side)
             table[f"radius_{name}"] = shares * self.radius
         return pd.DataFrame(table)

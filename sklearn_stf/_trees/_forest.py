@@ -61,7 +61,7 @@ class Forest:
         sizes = np.array([len(tree) for tree in trees])
         first_node = np.cumsum(sizes) - sizes
         first_leaf = first_node + np.arange(len(trees))
-        nodes = np.concatenate(trees)
+        nodes = np.concatenate(trees, dtype=NODE_DTYPE)
         for children in nodes["left"], nodes["right"]:
             children += np.where(
                 children >= 0, first_node.repeat(sizes), -first_leaf.repeat(sizes)
@@ -71,6 +71,18 @@ class Forest:
     @property
     def n_leaves(self) -> int:
         return len(self.nodes) + len(self.roots)
+
+    @property
+    def node_trees(self) -> np.ndarray:
+        """The number of each node's tree."""
+        grown = np.flatnonzero(self.roots >= 0)
+        return grown.repeat(np.diff(self.roots[grown], append=len(self.nodes)))
+
+    @property
+    def first_leaves(self) -> np.ndarray:
+        """The number of each tree's first leaf."""
+        sizes = np.bincount(self.node_trees, minlength=len(self.roots)) + 1
+        return (np.cumsum(sizes) - sizes).astype(np.int32)
 
     def apply(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         """Return the samples' leaves, as int32 (n_trees, n_samples)."""

@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 import sklearn_stf
 
 from .._input import ValueRange
-from .._location._votes import Votes
+from .._location._votes import Voters, Votes
 from .._planes._frame import Frame
 from .._trees import Forest
 
@@ -27,6 +27,7 @@ DATACLASSES: dict[str, type] = {
     "Forest": Forest,
     "Frame": Frame,
     "ValueRange": ValueRange,
+    "Voters": Voters,
     "Votes": Votes,
 }
 

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from skimage.data import camera
+
+from sklearn_stf._input import check_images
+from sklearn_stf._planes._frame import Frame
+from sklearn_stf._planes._gradients import N_ORIENTATIONS, oriented_gradients
+from sklearn_stf._trees import NODE_DTYPE
+
+
+@pytest.mark.parametrize(
+    ("shapes", "grid"),
+    [
+        ([(8, 8)], (8, 8)),
+        ([(1, 1), (6, 9)], (6, 9)),
+        ([(425, 640)], (26, 39)),
+        ([(1, 5000)], (1, 1024)),
+    ],
+)
+def test_grid_is_native_or_keeps_the_aspect(shapes, grid):
+    frame = Frame.learn(check_images([np.zeros(shape) for shape in shapes]), 0.1)
+    assert (frame.height, frame.width) == grid
+
+
+def test_views_shift_the_probes_and_stop_at_the_border():
+    planes = np.arange(2 * 4 * 8, dtype=np.uint8).reshape(1, 2, 4, 8, 1)
+    node = np.zeros(1, NODE_DTYPE)
+    node["a"] = (2, 3, 0)  # row 1, since 8 positions span 4 rows; column 3
+    views = np.array([(0, 0), (0.25, 0), (0, -0.25), (-1, 1)])
+    values = Frame(4, 8, 0).samples(planes, np.array([1]), views).features(node)
+    assert_array_equal(values[:, 0], planes[0, 1, [1, 2, 1, 0], [3, 3, 1, 7], 0])
+
+
+@pytest.mark.parametrize("k", range(N_ORIENTATIONS))
+def test_stripes_excite_their_own_orientation(k):
+    angle = np.pi * k / N_ORIENTATIONS
+    y, x = np.mgrid[:96, :96]
+    stripes = 128 + 100 * np.sin((x * np.cos(angle) + y * np.sin(angle)) / 5)
+    energy = oriented_gradients(stripes.astype(np.uint8), 4).mean(axis=(0, 1))
+    assert energy[k] > 0.6 * energy.sum()
+
+
+def test_gradients_change_little_with_sign_and_contrast():
+    image = camera()[::2, ::2]
+    expected = oriented_gradients(image, 4).astype(int)
+    for other in 255 - image, image // 2:
+        difference = oriented_gradients(other, 4) - expected
+        assert abs(difference.mean()) < 1
+        assert difference.std() < expected.std() / 3
+
+
+@pytest.mark.parametrize("stride", [1, 3, 4, 16])
+@pytest.mark.parametrize("shape", [(1, 1), (13, 7), (240, 361)])
+def test_a_flat_image_has_no_gradients(shape, stride):
+    expected = np.zeros((*(-(-n // stride) for n in shape), N_ORIENTATIONS), np.uint8)
+    found = oriented_gradients(np.full(shape, 99, np.uint8), stride)
+    assert_array_equal(found, expected, strict=True)

@@ -1,0 +1,160 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sklearn_stf import LocationForestClassifier
+from sklearn_stf._location._classifier import SHARPNESS
+from sklearn_stf.io import load_model, save_model
+
+PLACES = np.arange(12)
+
+
+def make_views(n, seed=0, shape=(24, 40)):
+    """Return smooth random textures, one a place, between 0 and 1."""
+    noise = np.random.default_rng(seed).normal(size=(n, *shape, 2))
+    return (0.5 + gaussian_filter(noise, (0, 1, 1, 0)) / 2).clip(0, 1)
+
+
+def fit(n_estimators=100, **params):
+    forest = LocationForestClassifier(n_estimators, random_state=0, **params)
+    return forest.fit(VIEWS, PLACES)
+
+
+VIEWS = make_views(len(PLACES))
+
+
+@parametrize_with_checks(
+    [LocationForestClassifier(20), LocationForestClassifier.classic()]
+)
+def test_sklearn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("voting", ["margin", "soft"])
+def test_probabilities_equal_a_naive_descent(voting):
+    forest = fit(
+        5, voting=voting, max_depth=2, radius=0, augment=False, normalize=False
+    )
+    trees = forest._votes.voters.forest
+
+    def descend(view):
+        image = forest._value_range.to_bytes(view)[0].astype(int)
+        strengths = np.zeros(trees.n_leaves)
+        for at in trees.roots:
+            margin = 0
+            while at >= 0:
+                node = trees.nodes[at]
+                probes = node["a"], node["b"]
+                a, b = (image[int((i + 0.5) / 40 * 24), j, c] for i, j, c in probes)
+                feature = [a, a + b, a - b, abs(a - b)][node["feature_type"]]
+                margin += abs(feature - (node["threshold"] - 0.5))
+                at = node["left" if feature < node["threshold"] else "right"]
+            strengths[~at] = margin if voting == "margin" else 1
+        return strengths
+
+    queries = make_views(4, seed=1)
+    known, asked = (np.array([descend(v) for v in views]) for views in (VIEWS, queries))
+    if voting == "margin":
+        odds = (asked @ known.T / np.linalg.norm(known, axis=1)) ** SHARPNESS
+    else:
+        odds = asked @ (known / known.sum(axis=0)).T
+    expected = odds / odds.sum(axis=1, keepdims=True)
+    assert_allclose(forest.predict_proba(queries), expected, atol=1e-3)
+
+
+def test_augment_finds_a_panned_view():
+    panned = np.roll(VIEWS, 6, axis=2)
+    assert fit().score(panned, PLACES) == 1
+    assert fit(augment=False).score(panned, PLACES) < 0.5
+
+
+def test_normalize_sees_through_lighting():
+    dusk = VIEWS / 5 + np.linspace(0, 0.3, 40)[:, None]
+    assert fit().score(dusk, PLACES) == 1
+    assert fit(normalize=False).score(dusk, PLACES) < 0.5
+
+
+def test_photos_may_differ_in_size():
+    queries = [
+        v.repeat(1 + i, axis=0).repeat(2 + i, axis=1) for i, v in enumerate(VIEWS)
+    ]
+    assert_array_equal(fit().predict(queries), PLACES)
+
+
+def test_unknown_places_get_low_probabilities():
+    forest = fit()
+    known = forest.predict_proba((VIEWS + make_views(12, seed=1)) / 2).max(axis=1)
+    unknown = forest.predict_proba(make_views(12, seed=2)).max(axis=1)
+    assert np.median(unknown) < 0.5 < 0.8 < known.min()
+
+
+def test_a_result_depends_on_neither_threads_nor_other_queries():
+    queries = make_views(40, seed=1)
+    forest = fit(300)
+    expected = forest.predict_proba(queries)
+    assert_array_equal(fit(300, n_jobs=2).predict_proba(queries), expected)
+    assert_array_equal(forest.predict_proba(list(queries[::9])), expected[::9])
+
+
+@pytest.mark.parametrize("radius", [0, 3, 0.2])
+def test_splits_follow_the_parameters(radius):
+    splits = fit(30, radius=radius, max_depth=2, feature_type="abs").describe_splits()
+    assert set(splits.radius_a) == {radius, radius / 2}
+    assert set(splits.feature_type) == {"abs"}
+    trees = splits.groupby("tree")
+    assert trees.size().tolist() == [3] * 30
+    assert (trees.x_a.max() - trees.x_b.min()).max() < 0.35 < np.ptp(splits.x_a)
+
+
+def test_splits_point_at_what_tells_places_apart():
+    views = np.zeros_like(VIEWS)
+    views[:, :8, 30:, 1] = VIEWS[:, :8, 30:, 1]
+    forest = LocationForestClassifier.classic(
+        radius=0, feature_type="value", max_samples=1.0, random_state=0
+    )
+    splits = forest.fit(views, PLACES).describe_splits()
+    inside = splits.query("channel_a == 1 and x_a > 0.75 and y_a < 1 / 3")
+    assert inside.importance.sum() == pytest.approx(1)
+
+
+def test_many_places_have_sparse_leaves():
+    views, places = make_views(2000, shape=(8, 10)), np.arange(2000)
+    forest = LocationForestClassifier(40, window=1, augment=False, random_state=0)
+    assert forest.fit(views, places).score(views[::20], places[::20]) == 1
+    assert len(forest._votes.weights) == 40 * 2000
+
+
+def test_indistinguishable_places_are_equally_likely():
+    forest = LocationForestClassifier(3).fit(np.zeros((4, 6, 6)), list("abcd"))
+    assert_allclose(forest.predict_proba(np.zeros((1, 6, 6))), 0.25)
+    assert forest.describe_splits().empty
+
+
+@pytest.mark.parametrize(
+    ("params", "y", "message"),
+    [
+        ({}, PLACES[1:], "one place per image, got 11 for 12"),
+        ({"radius": 1.0}, PLACES, "'radius' parameter"),
+        ({"feature_type": ("diff", "ratio")}, PLACES, "feature_type must be"),
+    ],
+)
+def test_errors_name_their_cause(params, y, message):
+    with pytest.raises(ValueError, match=message):
+        LocationForestClassifier(**params).fit(VIEWS, y)
+
+
+def test_saving_keeps_the_forest_and_checks_it(tmp_path):
+    forest = fit(10)
+    save_model(forest, tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert_array_equal(loaded.predict_proba(VIEWS), forest.predict_proba(VIEWS))
+    with pytest.raises(ValueError, match="do not fit"):
+        replace(forest._votes, n_places=11)
+    forest.classes_ = PLACES[1:]
+    save_model(forest, tmp_path / "model")
+    with pytest.raises(ValueError, match="do not fit"):
+        load_model(tmp_path / "model")
