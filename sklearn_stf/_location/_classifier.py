@@ -356,9 +356,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         check_is_fitted(self)
         forest = self._votes.voters.forest
         splits = self._frame.describe(forest.nodes)
-        grown = np.flatnonzero(forest.roots >= 0)
-        sizes = np.diff(forest.roots[grown], append=len(forest.nodes))
-        splits.insert(0, "tree", grown.repeat(sizes))
+        splits.insert(0, "tree", forest.node_trees)
         gains = forest.nodes["gain"].astype(float)
         return splits.assign(importance=gains / gains.sum())
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 from .._input import Images, ValueRange
 from .._parallel import thread_map
@@ -91,18 +92,16 @@ class Frame:
     ) -> None:
         """Call ``function(planes, which)`` on chunks of images, reading each once."""
         stack = None if images.stack is None else value_range.read_stack(images)
-        step = (
-            1 if stack is None else np.clip(CHUNK_BYTES // stack[0].size, 1, max_chunk)
-        )
+        size = 1 if stack is None else CHUNK_BYTES // stack[0].size
 
-        def visit(start: int) -> None:
-            which = slice(start, start + step)
-            raw = (
-                value_range.read(images, start)[None] if stack is None else stack[which]
-            )
+        def visit(which: slice) -> None:
+            if stack is None:
+                raw = value_range.read(images, which.start)[None]
+            else:
+                raw = stack[which]
             function(self.planes(_fill_holes(*value_range.to_bytes(raw))), which)
 
-        thread_map(visit, range(0, len(images), step), n_jobs)
+        thread_map(visit, gen_batches(len(images), min(size, max_chunk) or 1), n_jobs)
 
     def samples(
         self,
@@ -149,11 +148,7 @@ class Frame:
 
     def describe(self, nodes: np.ndarray) -> pd.DataFrame:
         """Tabulate the feature type and the two boxes of each node."""
-        table = {
-            "feature_type": pd.Categorical.from_codes(
-                nodes["feature_type"], pd.Index(FEATURE_TYPES)
-            )
-        }
+        table = {"feature_type": np.take(FEATURE_TYPES, nodes["feature_type"])}
         for name in "ab":
             probes = nodes[name]
             table[f"channel_{name}"] = probes["channel"].astype(int)
