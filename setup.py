@@ -10,7 +10,9 @@ from setuptools import Extension, setup
 BOUNDSCHECK = os.environ.get("SKLEARN_STF_BOUNDSCHECK") == "1"
 
 # Fused multiply-adds round differently, so results would depend on the processor.
-FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+# Without errno and traps, square roots and comparisons vectorise.
+GCC_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS = ["/O2"] if sys.platform == "win32" else GCC_FLAGS
 
 extensions = [
     Extension(

@@ -3,13 +3,18 @@
 from ._location import LocationForestClassifier
 from ._pixel_classifier import PixelClassifier
 from ._pixel_pairs import RandomPixelPairFeatures
+from ._relabel import CSSRelabeler, css_relabel
 from ._surface_layout import SurfaceLayoutClassifier
+from ._texton import SemanticTextonForestClassifier
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "CSSRelabeler",
     "LocationForestClassifier",
     "PixelClassifier",
     "RandomPixelPairFeatures",
+    "SemanticTextonForestClassifier",
     "SurfaceLayoutClassifier",
+    "css_relabel",
 ]

@@ -34,11 +34,13 @@ def thread_map(
 ) -> list[Result]:
     """Apply ``function`` to each item, in order.
 
-    Calls nest freely: the outermost one that has several items gets the threads.
+    Calls nest freely: the outermost one that has several items gets the threads,
+    and shares ``working_memory`` among them.
     """
     items = list(items)
     n_threads = min(count_threads(n_jobs), len(items)) if len(items) > 1 else 1
     config = get_config()
+    config["working_memory"] /= n_threads
     cancelled = threading.Event()
 
     def run(item: Item) -> Result:

@@ -10,7 +10,7 @@ def box_edges(centres: np.ndarray, half_width: float, size: int) -> np.ndarray:
 
     Pixel ``i`` spans ``i`` to ``i + 1``. A box wholly outside takes the last pixel.
     """
-    half = max(1, round(min(half_width, 2 * size) * EDGE_UNIT))
+    half = max(1, round(min(half_width, 2**31) * EDGE_UNIT))
     edges = np.rint(centres * EDGE_UNIT).astype(np.int64)[:, None] + (-half, half)
     np.maximum(edges, (0, 1), out=edges)
     return np.minimum(edges, (size * EDGE_UNIT - 1, size * EDGE_UNIT), out=edges)

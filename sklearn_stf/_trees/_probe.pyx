@@ -1,7 +1,7 @@
 """Probes into a stack of byte planes, and the features made of two probes."""
 
 cimport cython
-from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, uint32_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -35,17 +35,24 @@ cdef class Samples:
     """
 
     def __init__(self, data, row_table, col_table, n_channels, rows, cols):
-        for table, index in (row_table, rows), (col_table, cols):
-            if table.min() < 0 or (
-                len(index) and not 0 <= index.min() <= index.max() < table.shape[1]
-            ):
-                raise ValueError("A sample lies outside its planes.")
         last = int(row_table.max()) + int(col_table.max()) + n_channels
-        if n_channels < 1 or len(rows) != len(cols) or last > len(data):
+        if n_channels < 1 or min(row_table.min(), col_table.min()) < 0 or last > len(data):
             raise ValueError("The address tables do not fit their planes.")
         self.data, self.row_table, self.col_table = data, row_table, col_table
-        self.rows, self.cols = rows, cols
-        self.n_channels, self.size = n_channels, len(rows)
+        self.n_channels = n_channels
+        place(self, rows, cols)
+
+    def at(self, rows, cols):
+        """Return other samples of the same planes."""
+        cdef Samples other = Samples.__new__(Samples)
+        other.data, other.n_channels = self.data, self.n_channels
+        other.row_table, other.col_table = self.row_table, self.col_table
+        place(other, rows, cols)
+        return other
+
+    def take(self, index):
+        """Return some of the samples."""
+        return self.at(np.asarray(self.rows)[index], np.asarray(self.cols)[index])
 
     cdef bint can_read(self, const Node* node) noexcept nogil:
         return (
@@ -89,6 +96,19 @@ cdef class Samples:
                             locate(b, self.rows[i], self.cols[i])[0],
                         )
         return table
+
+
+cdef place(Samples samples, const int32_t[::1] rows, const int32_t[::1] cols):
+    cdef Py_ssize_t i
+    cdef uint32_t last_row = 0, last_col = 0
+    if rows.shape[0] != cols.shape[0]:
+        raise ValueError("Each sample needs a row and a column.")
+    for i in range(rows.shape[0]):
+        last_row = max(last_row, <uint32_t>rows[i])
+        last_col = max(last_col, <uint32_t>cols[i])
+    if last_row >= samples.row_table.shape[1] or last_col >= samples.col_table.shape[1]:
+        raise ValueError("A sample lies outside its planes.")
+    samples.rows, samples.cols, samples.size = rows, cols, rows.shape[0]
 
 
 cdef inline Py_ssize_t partition_by(

@@ -18,14 +18,24 @@ import sklearn_stf
 
 from .._input import ValueRange
 from .._location._votes import Voters, Votes
+from .._planes._cues import Cues
 from .._planes._frame import Frame
+from .._planes._pyramid import Pyramid
+from .._texton._cascade import Cascade
+from .._texton._prior import ImagePrior
+from .._texton._stage import Stage
 from .._trees import Forest
 
 # The keys are part of the format: they stay when a class is moved or renamed. Each
 # class is frozen and validates itself in ``__post_init__``.
 DATACLASSES: dict[str, type] = {
+    "Cascade": Cascade,
+    "Cues": Cues,
     "Forest": Forest,
     "Frame": Frame,
+    "ImagePrior": ImagePrior,
+    "Pyramid": Pyramid,
+    "Stage": Stage,
     "ValueRange": ValueRange,
     "Voters": Voters,
     "Votes": Votes,

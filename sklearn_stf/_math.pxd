@@ -1,0 +1,31 @@
+# Functions whose result, unlike that of the C library's, is the same on any machine.
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+
+cdef inline float decay(float x) noexcept nogil:
+    """Return exp(-x) for x >= 0, to five digits. Loops around it vectorise."""
+    cdef float log2_e = 1.442695, limit = 60, one = 1
+    cdef float c1 = -0.69307004, c2 = 0.23948725, c3 = -0.05326194, c4 = 0.00684473
+    cdef float halvings = x * log2_e, power
+    halvings = halvings if halvings < limit else limit
+    cdef int32_t whole = <int32_t>halvings
+    cdef float rest = halvings - whole
+    cdef int32_t bits = (127 - whole) << 23
+    memcpy(&power, &bits, sizeof(float))
+    return power * (one + rest * (c1 + rest * (c2 + rest * (c3 + rest * c4))))
+
+
+cdef inline void normalize(float* values, Py_ssize_t n) noexcept nogil:
+    """Scale ``values`` to sum to one; equal shares if all are zero."""
+    cdef Py_ssize_t k
+    cdef float total = 0
+    for k in range(n):
+        total += values[k]
+    if total == 0:
+        for k in range(n):
+            values[k] = 1
+        total = n
+    for k in range(n):
+        values[k] /= total

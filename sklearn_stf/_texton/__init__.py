@@ -1,0 +1,5 @@
+"""Semantic texton forests."""
+
+from ._classifier import SemanticTextonForestClassifier
+
+__all__ = ["SemanticTextonForestClassifier"]

@@ -1,0 +1,240 @@
+"""A fitted segmenter: from the pixels of any window to its class probabilities."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._input import ValueRange
+from .._parallel import count_threads, thread_map
+from .._planes._boxes import pool
+from .._planes._cues import Cues
+from .._planes._field import Field
+from .._planes._pyramid import Pyramid
+from .._planes._windows import Window, plan_tiles, read_window
+from .._trees import Forest, Samples
+from .._trees._leaves import softmax
+from ._prior import ImagePrior, second_moments
+from ._stage import Stage
+
+BLOCK = 8192  # cells that go through the trees together
+FOLD_BLOCK = 24  # side, in cells, of the blocks held out when images are few
+SUMMARY_SIDE = 256  # cells; the prior sees nine windows of an image larger than this
+TRUST = (
+    0.6  # the share of a boosted stage's log-probabilities that the next starts from
+)
+
+BY_BLOCK = -1  # in place of a fold: each block of cells has its own
+
+
+class Crop(NamedTuple):
+    """The planes of a window, in pixels, of an image of some shape."""
+
+    cells: np.ndarray
+    window: Window
+    shape: tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """Stages of trees, each of which also probes what the one before predicts."""
+
+    value_range: ValueRange
+    cues: Cues
+    pyramid: Pyramid
+    n_classes: int
+    context_classes: np.ndarray
+    prior: ImagePrior | None
+    stages: tuple[Stage, ...]
+
+    def __post_init__(self) -> None:
+        if (
+            self.cues.stride != self.pyramid.stride
+            or self.cues.n_bands != self.value_range.n_channels
+            or not set(self.context_classes.tolist()) <= set(range(self.n_classes))
+            or any(stage.votes.shape[1] < self.n_classes for stage in self.stages)
+            or (self.prior and self.prior.presence.shape != (self.n_classes,))
+        ):
+            raise ValueError("The parts of the segmenter do not fit together.")
+
+    def halo(self, shape: tuple[int, int], n_stages: int | None = None) -> int:
+        """Return how many pixels away the image can affect a pixel's result."""
+        n_stages = len(self.stages) if n_stages is None else n_stages
+        cells = 1 + self.cues.halo + n_stages * self.pyramid.halo(shape)
+        return cells * self.cues.stride
+
+    def bytes_per_cell(self, shape: tuple[int, int]) -> float:
+        """Estimate the memory of a cell's planes, boxes and scores."""
+        n_planes = len(self.cues.plane_names) + len(self.context_classes)
+        return n_planes * (1 + self.pyramid.size(shape)) + 4 * self.n_classes + 16
+
+    def bytes_per_pixel(self, shape: tuple[int, int]) -> float:
+        """Estimate the peak memory of `field`."""
+        per_cell = self.bytes_per_cell(shape) + 8 * self.n_classes
+        return per_cell / self.cues.stride**2 + 2 * self.cues.n_bands + 24
+
+    def surround(self, window: Window, halo: int, shape: tuple[int, int]) -> Window:
+        """Add a halo to a window, and put it on the grids of the whole image."""
+        return window.grow(
+            halo, shape, self.cues.stride * self.pyramid.alignment(shape)
+        )
+
+    def crop(
+        self, image: np.ndarray, window: Window, halo: int, n_jobs: int | None = None
+    ) -> Crop:
+        shape = image.shape[:2]
+        window = self.surround(window, halo, shape)
+        pixels, _ = read_window(image, window, self.value_range)
+        n_jobs = n_jobs if pixels.size > 2**20 else 1
+        return Crop(self.cues.compute(pixels, window, shape, n_jobs), window, shape)
+
+    def summarize(self, image: np.ndarray, crop: Crop) -> np.ndarray:
+        """Return what the prior needs of an image, from ``crop`` if that is all of it."""
+        whole = Window.whole(image.shape)
+        side = SUMMARY_SIDE * self.cues.stride
+        if np.prod(whole.shape) > side**2:
+            tiles = whole.split(side // 4, side // 4)
+            windows = [tiles[int(i)] for i in (np.arange(9) + 0.5) * len(tiles) / 9]
+            crops = [self.crop(image, window, 0) for window in windows]
+        elif crop.window == Window.whole(crop.shape):
+            crops = [crop]
+        else:
+            crops = [self.crop(image, whole, 0)]
+        smooth = [pool(crop.cells, 2, 3) for crop in crops]
+        return second_moments(np.vstack([s.reshape(-1, s.shape[2]) for s in smooth]))
+
+    def field(
+        self,
+        image: np.ndarray,
+        window: Window,
+        n_jobs: int | None = None,
+        fold: int | None = None,
+        bias: np.ndarray | None = None,
+    ) -> Field:
+        """Predict a window, the same whatever other windows the image is cut into.
+
+        A training image's ``fold`` and prior ``bias`` predict it as if it were new.
+        """
+        shape, stride = image.shape[:2], self.cues.stride
+        crop = self.crop(image, window, self.halo(shape), n_jobs)
+        if self.prior and bias is None:
+            bias = self.prior.predict(self.summarize(image, crop))
+        # One more cell all round, to interpolate from.
+        target = window.grow(stride if stride > 1 else 0, shape, stride)
+        scores = None
+        for number, stage in enumerate(self.stages, 1):
+            margin = (len(self.stages) - number) * self.pyramid.halo(shape) * stride
+            needed = target.grow(margin, shape).within(crop.window).cells(stride)
+            scores = self.run_stage(stage, crop, scores, bias, needed, fold, n_jobs)
+        assert scores is not None
+        values = np.ascontiguousarray(self.to_proba(scores[needed.slices]))
+        return Field(values, stride, target.top, target.left)
+
+    def leaves(
+        self, image: np.ndarray, n_jobs: int | None = None
+    ) -> Iterator[tuple[Window, np.ndarray]]:
+        """Yield tiles, each with the first stage's leaves (h, w, n_trees) of its cells."""
+        shape, stride, forest = image.shape[:2], self.cues.stride, self.stages[0].forest
+        cost = self.bytes_per_pixel(shape) + 4 * len(forest.roots) / stride**2
+        for window in plan_tiles(shape, cost, self.halo(shape, 1), stride):
+            crop = self.crop(image, window, self.halo(shape, 1), n_jobs)
+            planes, _ = self.pyramid.build([[crop.cells]], [shape], n_jobs)
+            cells = window.within(crop.window).cells(stride)
+            yield window, _apply(forest, planes, cells, n_jobs)
+
+    def run_stage(
+        self,
+        stage: Stage,
+        crop: Crop,
+        previous: np.ndarray | None,
+        bias: np.ndarray | None,
+        needed: Window,
+        fold: int | None = None,
+        n_jobs: int | None = None,
+    ) -> np.ndarray:
+        """Return a stage's scores for a crop; only the ``needed`` cells are right."""
+        planes, _ = self.pyramid.build(
+            [self.planes(crop, previous)], [crop.shape], n_jobs
+        )
+        boosted = stage.learning_rate is not None
+        if boosted and previous is not None:
+            scores = TRUST * previous
+        else:
+            scores = np.zeros((*crop.cells.shape[:2], self.n_classes), np.float32)
+
+        def vote(block: Window, samples: Samples) -> None:
+            part = np.ascontiguousarray(scores[block.slices]).reshape(
+                -1, self.n_classes
+            )
+            if fold == BY_BLOCK:
+                folds = self.block_folds(crop)[block.slices].ravel() % stage.n_groups
+                for each in np.unique(folds):
+                    share = part[folds == each]
+                    stage.vote(samples.take(folds == each), share, each)
+                    part[folds == each] = share
+            else:
+                stage.vote(
+                    samples, part, None if fold is None else fold % stage.n_groups
+                )
+            scores[block.slices] = part.reshape(*block.shape, -1)
+
+        map_blocks(vote, planes, needed, n_jobs)
+        if bias is not None and not boosted:
+            scores *= softmax(bias[None])
+            scores /= np.maximum(scores.sum(axis=-1, keepdims=True), 1e-30)
+        elif bias is not None and previous is None:
+            scores += bias
+        return scores
+
+    def planes(self, crop: Crop, previous: np.ndarray | None) -> list[np.ndarray]:
+        """Return what a stage probes: the cues, and the previous stage's scores."""
+        if previous is None:
+            return [crop.cells]
+        context = self.to_proba(previous)[..., self.context_classes]
+        return [crop.cells, (np.sqrt(context, out=context) * 255).astype(np.uint8)]
+
+    def to_proba(self, scores: np.ndarray) -> np.ndarray:
+        if self.stages[0].learning_rate is None:
+            return scores
+        return softmax(
+            np.ascontiguousarray(scores).reshape(-1, self.n_classes)
+        ).reshape(scores.shape)
+
+    def block_folds(self, crop: Crop) -> np.ndarray:
+        """Number the cells of a crop 0 to 3, in a chequer of blocks."""
+        top, left, bottom, right = crop.window.cells(self.cues.stride)
+        rows, cols = np.ogrid[top:bottom, left:right]
+        return (rows // FOLD_BLOCK % 2 * 2 + cols // FOLD_BLOCK % 2).astype(np.int8)
+
+
+def _apply(
+    forest: Forest, planes: Samples, cells: Window, n_jobs: int | None
+) -> np.ndarray:
+    leaves = np.empty((*cells.shape, len(forest.roots)), np.int32)
+
+    def descend(block: Window, samples: Samples) -> None:
+        found = forest.apply(samples).T
+        leaves[block.within(cells).slices] = found.reshape(*block.shape, -1)
+
+    map_blocks(descend, planes, cells, n_jobs)
+    return leaves
+
+
+def map_blocks(
+    function: Callable[[Window, Samples], None],
+    planes: Samples,
+    cells: Window,
+    n_jobs: int | None,
+) -> None:
+    """Call ``function`` on blocks of cells, in threads, with the samples of each."""
+    height, width = cells.shape
+    n_threads = count_threads(n_jobs) if height * width > 1024 else 1
+    block_width = min(width, max(BLOCK // height, 512))
+    block_height = min(max(BLOCK // block_width, 1), -(height // -n_threads))
+
+    def run(block: Window) -> None:
+        rows, cols = np.indices(block.shape, np.int32).reshape(2, -1)
+        function(block, planes.at(rows + block.top, cols + block.left))
+
+    thread_map(run, cells.split(block_height, block_width), n_threads)

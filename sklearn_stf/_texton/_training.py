@@ -1,0 +1,210 @@
+"""The growth of a cascade, stage by stage, on views of the training images."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._parallel import thread_map
+from .._params import count_samples
+from .._planes._windows import Window
+from .._trees import Samples, Splitter, grow_tree
+from ._cascade import BY_BLOCK, TRUST, Cascade
+from ._prior import ImagePrior
+from ._stage import Stage, Tree, grow_boosted, grow_single
+from ._views import View, count_classes
+
+N_FOLDS = 4
+CONTEXT_WEIGHT = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to grow a stage. ``splitter`` holds arguments of `Splitter`."""
+
+    n_trees: int
+    max_depth: int
+    learning_rate: float | None
+    max_samples: float
+    class_weights: np.ndarray
+    splitter: dict[str, Any]
+
+
+class LabelledCells:
+    """All labelled cells of the views, sorted by class."""
+
+    def __init__(
+        self,
+        views: Sequence[View],
+        folds: Sequence[int | None],
+        cascade: Cascade,
+        n_jobs: int | None,
+    ) -> None:
+        def collect(i: int) -> tuple[np.ndarray, ...]:
+            classes = views[i].classes
+            cells = np.flatnonzero(classes >= 0).astype(np.int32)
+            if folds[i] == BY_BLOCK:
+                fold = cascade.block_folds(views[i].crop).take(cells)
+            else:
+                fold = np.full(
+                    len(cells), -1 if folds[i] is None else folds[i], np.int8
+                )
+            return classes.take(cells), cells, fold
+
+        parts = thread_map(collect, range(len(views)), n_jobs)
+        self.starts = np.cumsum([0] + [len(part[0]) for part in parts])
+        classes, self.cells, self.folds = map(np.concatenate, zip(*parts, strict=True))
+        if len(classes) == 0:
+            raise ValueError("There is no labelled pixel whose values are finite.")
+        self.counts = np.bincount(classes, minlength=cascade.n_classes)
+        order = np.argsort(classes, kind="stable").astype(np.int32)
+        self.by_class = np.split(order, np.cumsum(self.counts)[:-1])
+
+    def draw(
+        self, recipe: Recipe, fold: int, n_folds: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Draw cells outside ``fold``: their views, flat positions and classes.
+
+        Weighting is by resampling, so that the trees only ever count.
+        """
+        mass = self.counts * recipe.class_weights
+        n = count_samples(recipe.max_samples, self.counts.sum())
+        quotas = np.ceil(n * mass / max(mass.sum(), 1e-300) - 1e-6).astype(int)
+        quotas = np.maximum(quotas, self.counts > 0)
+        held_out = np.arange(N_FOLDS + 1) % n_folds == fold
+        held_out[-1] = False
+        drawn = []
+        for members, quota in zip(self.by_class, quotas, strict=True):
+            seen = members[~held_out.take(self.folds.take(members))]
+            # A class that lives in one fold cannot be held out, or it is never learned.
+            seen = seen if 4 * len(seen) > len(members) else members
+            points = (np.arange(quota) + rng.random(quota)) * (
+                len(seen) / max(quota, 1)
+            )
+            drawn.append(seen.take(points.astype(int), mode="clip"))
+        chosen = np.concatenate(drawn)
+        views = np.searchsorted(self.starts, chosen, side="right") - 1
+        classes = np.repeat(np.arange(len(quotas), dtype=np.int32), quotas)
+        return views, self.cells[chosen], classes
+
+
+def train(
+    cascade: Cascade,
+    views: Sequence[View],
+    image_folds: Mapping[int, int | None],
+    recipe: Recipe,
+    n_stages: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> tuple[Cascade, dict[int, np.ndarray]]:
+    """Add a prior, if the views have summaries, and stages to an empty cascade.
+
+    Also returns, for each image seen, the prior's scores had it not been seen.
+    """
+    folds = [image_folds[view.owner] for view in views]
+    cells = LabelledCells(views, folds, cascade, n_jobs)
+    biases: Any = [None] * len(views)
+    if views[0].summary is not None:
+        prior, biases = ImagePrior.fit(
+            np.array([view.summary for view in views]),
+            np.array(
+                [count_classes(view.classes, cascade.n_classes) for view in views]
+            ),
+            np.array([view.owner for view in views]),
+        )
+        cascade = replace(cascade, prior=prior)
+
+    scores: list[Any] = [None] * len(views)
+
+    def predict_unseen(i: int) -> None:
+        crop, stage = views[i].crop, cascade.stages[-1]
+        whole = Window.whole(crop.cells.shape)
+        scores[i] = cascade.run_stage(
+            stage, crop, scores[i], biases[i], whole, folds[i]
+        )
+
+    for number in range(n_stages):
+        if number:
+            thread_map(predict_unseen, range(len(views)), n_jobs)
+        stage = _grow_stage(cascade, views, scores, cells, recipe, rng, n_jobs)
+        cascade = replace(cascade, stages=(*cascade.stages, stage))
+    return cascade, {view.owner: biases[i] for i, view in reversed([*enumerate(views)])}
+
+
+def _grow_stage(
+    cascade: Cascade,
+    views: Sequence[View],
+    previous: Sequence[np.ndarray | None],
+    cells: LabelledCells,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Stage:
+    planes, origins = cascade.pyramid.build(
+        thread_map(
+            lambda i: cascade.planes(views[i].crop, previous[i]),
+            range(len(views)),
+            n_jobs,
+        ),
+        [view.crop.shape for view in views],
+        n_jobs,
+    )
+    widths = np.array([view.classes.shape[1] for view in views], np.int32)
+    origins = origins.astype(np.int32)
+    channels = _weigh_channels(cascade, planes.n_channels)
+    slot_ranges = cascade.pyramid.slot_ranges
+    n_folds = min(N_FOLDS, recipe.n_trees)
+    sizes = [len(range(fold, recipe.n_trees, n_folds)) for fold in range(n_folds)]
+
+    def grow_trees(task: tuple[int, np.random.Generator]) -> list[Tree]:
+        fold, rng = task
+
+        def grow(
+            samples: Samples, classes: np.ndarray
+        ) -> tuple[np.ndarray, np.ndarray]:
+            splitter = Splitter(
+                samples,
+                classes,
+                slot_ranges=slot_ranges,
+                channels=channels,
+                seed=int(rng.integers(2**63)),
+                **recipe.splitter,
+            )
+            return grow_tree(splitter, recipe.max_depth)
+
+        owners, positions, classes = cells.draw(recipe, fold, n_folds, rng)
+        rows, cols = np.divmod(positions, widths[owners])
+        samples = planes.at(rows + origins[owners, 0], cols + origins[owners, 1])
+        if recipe.learning_rate is None:
+            return [grow_single(grow, samples, classes, cascade.n_classes)]
+        scores = np.zeros((len(classes), cascade.n_classes), np.float32)
+        if cascade.stages:
+            order = np.argsort(owners, kind="stable")
+            ends = np.cumsum(np.bincount(owners, minlength=len(views)))
+            for start, own in zip(previous, np.split(order, ends[:-1]), strict=True):
+                assert start is not None
+                scores[own] = TRUST * start[rows[own], cols[own]]
+        return grow_boosted(
+            grow, samples, classes, scores, sizes[fold], recipe.learning_rate, rng
+        )
+
+    # Boosted trees wait for each other; the others are each a task of their own.
+    tasks = np.repeat(np.arange(n_folds), 1 if recipe.learning_rate else sizes).tolist()
+    grown = thread_map(
+        grow_trees, zip(tasks, rng.spawn(len(tasks)), strict=True), n_jobs
+    )
+    groups: list[list[Tree]] = [[] for _ in range(n_folds)]
+    for fold, trees in zip(tasks, grown, strict=True):
+        groups[fold] += trees
+    return Stage.join(groups, recipe.learning_rate)
+
+
+COLOR_WEIGHT = 1
+
+
+def _weigh_channels(cascade: Cascade, n_channels: int) -> np.ndarray:
+    names = cascade.cues.plane_names
+    weights = [1 if name.endswith(" px") else COLOR_WEIGHT for name in names]
+    weights += [CONTEXT_WEIGHT] * (n_channels - len(names))
+    return np.repeat(np.arange(n_channels, dtype=np.uint16), weights)
