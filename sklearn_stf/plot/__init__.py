@@ -1,0 +1,15 @@
+"""Draw label maps, probabilities and what the trees look at. Needs matplotlib."""
+
+from ._boxes import LocationBoxesDisplay
+from ._confusion import PixelConfusionMatrixDisplay
+from ._geometry import GeometricContextDisplay
+from ._probability import ProbabilityDisplay
+from ._segmentation import SegmentationDisplay
+
+__all__ = [
+    "GeometricContextDisplay",
+    "LocationBoxesDisplay",
+    "PixelConfusionMatrixDisplay",
+    "ProbabilityDisplay",
+    "SegmentationDisplay",
+]
