@@ -1,0 +1,60 @@
+"""The packaged model: one forest finds the walls, and another the side they face.
+
+No photo with labelled sides was at hand, so the second learned from rendered streets.
+It sees slopes and outlines only, in which those resemble real ones.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from .._planes._field import Field
+from .._planes._windows import Window
+from .._texton import SemanticTextonForestClassifier as Forest
+from ..io import load_model
+from ._resize import CELL
+from ._slopes import MIRRORED, N_SLOPES, slope_histograms
+
+SURFACES = ("ground", "left", "center", "right", "porous", "solid", "sky")
+KINDS = ("ground", "planar", "porous", "solid", "sky")
+FILES = tuple(Path(__file__).with_name(name) for name in ("kinds.stf", "sides.stf"))
+
+
+@cache
+def load_forests() -> tuple[Forest, ...]:
+    """Return the forests of kinds and of sides, which all callers share."""
+    return tuple(map(load_model, FILES))
+
+
+def predict_layout(kinds: Forest, sides: Forest, photo: np.ndarray) -> np.ndarray:
+    """Return the likelihoods of `SURFACES` in each cell of a standardized photo."""
+    proba = predict_kinds(kinds, photo)
+    planes = side_planes(photo, proba)
+    # Averaging with the mirror image leaves no preference for either side.
+    direct, mirrored = (
+        _field(sides, view).proba(Window.whole(view.shape))
+        for view in (planes, mirror_planes(planes))
+    )
+    walls = proba[..., 1:2] * (direct + mirrored[:, ::-1, ::-1]) / 2
+    return np.dstack([proba[..., :1], walls, proba[..., 2:]])
+
+
+def predict_kinds(kinds: Forest, photo: np.ndarray) -> np.ndarray:
+    """Return the likelihoods of `KINDS` in each cell of a standardized photo."""
+    return np.asarray(_field(kinds, photo).values)
+
+
+def side_planes(photo: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Return what the forest of sides sees in each cell: slopes, then likely kinds."""
+    outlines = (255 * np.sqrt(kinds)).astype(np.uint8)
+    return np.dstack([slope_histograms(photo[..., 1], CELL), outlines])
+
+
+def mirror_planes(planes: np.ndarray) -> np.ndarray:
+    """Return the `side_planes` of the mirror image."""
+    return planes[:, ::-1].take(np.r_[MIRRORED, N_SLOPES : planes.shape[2]], axis=2)
+
+
+def _field(forest: Forest, image: np.ndarray) -> Field:
+    return forest._cascade.field(image, Window.whole(image.shape))

@@ -1,0 +1,52 @@
+"""From a photo of any size to the model's size, and from its cells back again."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._planes._box import EDGE_UNIT
+from .._planes._boxes import box_edges, box_mean, cell_centres
+
+SHORTER_SIDE = 240
+MAX_PIXELS = 4 * SHORTER_SIDE**2  # a longer panorama gets a shorter side below that
+CELL = 6  # side, in pixels of the resized photo, of what the model classifies
+
+
+def standardize(photo: np.ndarray) -> np.ndarray:
+    """Resize bytes (H, W, C) to the model's scale, in a whole number of cells."""
+    shape = np.array(photo.shape[:2])
+    scale = min(SHORTER_SIDE / shape.min(), np.sqrt(MAX_PIXELS / shape.prod()))
+    n_cells = np.rint(shape * scale / CELL).clip(1, MAX_PIXELS // CELL**2)
+    steps = shape / (n_cells * CELL)
+    rows, cols = map(cell_centres, shape, steps)
+    return box_mean(photo, rows, cols, tuple(np.maximum(steps, 1) / 2))
+
+
+def stretch(maps: np.ndarray, shape: tuple[int, int], stride: int) -> np.ndarray:
+    """Lay float32 maps over an image of ``shape``; read them in cells of ``stride``.
+
+    This is `box_mean` for floats, so probabilities keep their sum and small values.
+    """
+    height, width, n_maps = maps.shape
+    # Columns first: the pass that writes the large result then blends whole rows.
+    maps = _weights(width, shape[1], stride) @ maps.swapaxes(0, 1).reshape(width, -1)
+    maps = maps.reshape(-1, height, n_maps).swapaxes(0, 1).reshape(height, -1)
+    maps = _weights(height, shape[0], stride) @ maps
+    return maps.reshape(len(maps), -1, n_maps)
+
+
+@lru_cache(maxsize=16)
+def _weights(n_cells: int, size: int, stride: int) -> csr_array:
+    """Return the share of each of ``n_cells`` in each ``stride`` of ``size`` pixels."""
+    scale = n_cells / size
+    centres = cell_centres(size, stride) * scale
+    start, stop = box_edges(centres, max(stride * scale, 1) / 2, n_cells).T / EDGE_UNIT
+    cells = start.astype(int) + np.arange(int((stop - start).max()) + 2)[:, None]
+    shares = (np.minimum(cells + 1, stop) - np.maximum(cells, start)) / (stop - start)
+    used = shares > 0
+    return csr_array(
+        (shares[used], (used.nonzero()[1], cells[used])),
+        shape=(len(centres), n_cells),
+        dtype=np.float32,
+    )

@@ -1,0 +1,212 @@
+"""Geometric context, as a scikit-learn transformer."""
+
+from copy import deepcopy
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import MapTransformerMixin, atomic_fit
+from .._input import Images, ImageSequence, ValueRange, check_images, check_result_size
+from .._planes._gradients import N_ORIENTATIONS, oriented_gradients
+from .._planes._windows import Window, read_window
+from .._relabel._relabeler import _batch_of_one as batch_of_one
+from .._rendering import gather_maps
+from .._sklearn import Interval, _check_feature_names_in
+from ._model import SURFACES, load_forests, predict_layout
+from ._resize import CELL, standardize, stretch
+
+
+class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
+    """Turn outdoor photos into maps of their surface layout.
+
+    The seven maps are the likelihoods of ground; a wall that faces left, center or
+    right; porous (foliage); solid (cars, people); and sky. A "left" wall usually stands
+    on the image's right. They come from a packaged model, which sees every photo at a
+    shorter side of 240 pixels: its :ref:`card <model_card>` gives its data, accuracy
+    and limits. Read more in the :ref:`user guide <geometric_context>`.
+
+    Parameters
+    ----------
+    estimator : FrozenEstimator, default=None
+        A fitted segmenter, whose ``predict_proba`` replaces the packaged model. It
+        receives the images at their own size.
+    gradients : bool, default=False
+        Whether to append eight maps, from 0 to 1, of the strength of edges in each
+        orientation. They help to tell apart places of similar layout.
+    stride : int, default=1
+        The side, in pixels, of the cells that the maps are averaged over. Raise it to
+        save time and memory on large photos.
+    n_jobs : int, default=None
+        The number of threads, each of which takes whole images. None means 1, and -1
+        all cores.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        A copy of ``estimator``, or of the packaged forest, whose classes are ground,
+        planar, porous, solid and sky.
+    side_estimator_ : estimator or None
+        A copy of the packaged forest that divides planar into left, center and right.
+        None if ``estimator`` is given.
+    n_features_in_ : int
+        The number of channels: 3 for the packaged model, which also takes grey photos.
+
+    Examples
+    --------
+    >>> from skimage.data import rocket
+    >>> from sklearn_stf import GeometricContextTransformer
+    >>> context = GeometricContextTransformer()
+    >>> (maps,) = context.fit_transform([rocket()])
+    >>> maps.shape
+    (427, 640, 7)
+    >>> context.get_feature_names_out()[maps[20, 200].argmax()]
+    'sky'
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        "estimator": [FrozenEstimator, None],
+        "gradients": ["boolean"],
+        "stride": [Interval(Integral, 1, 2**30, closed="both")],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        estimator: FrozenEstimator | None = None,
+        *,
+        gradients: bool = False,
+        stride: int = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.gradients = gradients
+        self.stride = stride
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Copy in the model, so that a saved Pipeline carries it.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The photos. For the packaged model they are RGB or grey, with white at 255
+            as uint8, 65535 as uint16 or 1.0 as float.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        images = _check_photos(X)
+        if self.estimator is None:
+            self._check_fit_images(images, ValueRange.photos())
+            self.estimator_, self.side_estimator_ = deepcopy(load_forests())
+            return self
+        check_is_fitted(self.estimator)
+        if not all(hasattr(self.estimator, a) for a in ("predict_proba", "classes_")):
+            raise ValueError(
+                "estimator must hold a segmenter, with predict_proba and classes_; "
+                f"got {self.estimator!r}."
+            )
+        self._check_fit_images(images)
+        self.estimator_, self.side_estimator_ = deepcopy(self.estimator), None
+        return self
+
+    def transform(self, X: Any) -> np.ndarray | ImageSequence:
+        """Compute the maps of each photo.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The photos, of any sizes.
+
+        Returns
+        -------
+        ndarray or ImageSequence
+            One float32 array ``(ceil(H / stride), ceil(W / stride), n_maps)`` per
+            photo, NaN where the photo is. The likelihoods sum to one. The arrays are
+            stacked if ``X`` is a numeric array, and otherwise in a 1-D object array.
+            They are computed on access if ``X`` is paths or an `ImageSequence`, or if
+            they would exceed ``working_memory``.
+        """
+        images = self._check_predict_images(_check_photos(X))
+        self._validate_params()  # they act here, and may have changed since fit
+        bytes_per_pixel = 4 * len(self.get_feature_names_out()) / int(self.stride) ** 2
+        return gather_maps(images, self._maps, bytes_per_pixel, self.n_jobs)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the maps.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the number of channels.
+
+        Returns
+        -------
+        ndarray of str objects
+            The seven surfaces, or the classes of ``estimator``; then any gradients, by
+            their direction in degrees clockwise from the horizontal.
+        """
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features, generate_names=False)
+        names = [*SURFACES]
+        if self.side_estimator_ is None:
+            names = [f"class {label}" for label in self.estimator_.classes_]
+        if self.gradients:
+            angles = np.arange(N_ORIENTATIONS) * 180 / N_ORIENTATIONS
+            names += [f"gradient {angle:g}" for angle in angles]
+        return np.array(names, object)
+
+    def _maps(self, images: Images, i: int) -> np.ndarray:
+        image, stride = self._value_range.read(images, i), int(self.stride)
+        shape = image.shape[:2]
+        check_result_size(
+            [
+                *(-(size // -stride) for size in shape),
+                len(self.get_feature_names_out()),
+            ],
+            np.float32,
+            f"the maps of {images.name(i)}",
+        )
+        pixels, missing = read_window(image, Window.whole(shape), self._value_range)
+        photo = standardize(pixels)
+        extra = [_gradient_maps(photo)] if self.gradients else []
+        if self.side_estimator_ is None:
+            proba = self.estimator_.predict_proba(batch_of_one(images, i, image))[0]
+            parts = [np.asarray(proba, np.float32), *extra]
+            maps = np.dstack([stretch(part, shape, stride) for part in parts])
+        else:
+            layout = predict_layout(self.estimator_, self.side_estimator_, photo)
+            maps = stretch(np.dstack([layout, *extra]), shape, stride)
+        if missing is not None:
+            maps[missing[::stride, ::stride]] = np.nan
+        return maps
+
+
+def _check_photos(X: Any) -> Images:
+    images = check_images(X)
+    if images.is_table:
+        raise ValueError(
+            f"Expected photos, but X is a 2-D table of {len(images)} rows, and single "
+            "pixels have no layout. If it is a lone grey photo, wrap it in a list."
+        )
+    return images
+
+
+def _gradient_maps(photo: np.ndarray) -> np.ndarray:
+    lightness = photo[..., photo.shape[2] // 2]  # green, which carries most of it
+    return oriented_gradients(lightness, CELL) / np.float32(255)
