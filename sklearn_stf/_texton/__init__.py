@@ -1,5 +1,6 @@
 """Semantic texton forests."""
 
+from ._bag import BagOfSemanticTextons
 from ._classifier import SemanticTextonForestClassifier
 
-__all__ = ["SemanticTextonForestClassifier"]
+__all__ = ["BagOfSemanticTextons", "SemanticTextonForestClassifier"]

@@ -1,0 +1,3 @@
+import numpy as np
+
+def rgb_to_lab(rgb: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,282 @@
+"""Histograms of the nodes that an image's pixels pass through."""
+
+from numbers import Integral
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import ImageEstimatorMixin, atomic_fit
+from .._input import Images, ImageSequence, check_images, check_result_size
+from .._input._decoders import SUFFIXES
+from .._input._images import as_items, is_path
+from .._parallel import checkpoint, thread_map
+from .._sklearn import _check_feature_names_in
+from .._trees import Forest
+from ._classifier import SemanticTextonForestClassifier
+
+DEFAULT_FOREST: dict[str, Any] = {
+    "n_estimators": 16,
+    "max_depth": 8,
+    "learning_rate": None,
+    "radius": 12,
+    "max_samples": 20_000,
+    "cues": ("color", "chroma", "texture"),
+    "n_stages": 1,
+    "augment": False,
+    "image_prior": False,
+}
+
+
+class BagOfSemanticTextons(
+    ImageEstimatorMixin, MetaEstimatorMixin, TransformerMixin, BaseEstimator
+):
+    """Describe each image by the share of its pixels that reach each tree node.
+
+    The shares are weighted so that `~sklearn_stf.metrics.histogram_intersection_kernel`
+    of two rows is their pyramid match: pixels that share a leaf count in full, and
+    half as much for each level earlier that their paths part. Each row sums to one.
+
+    Parameters
+    ----------
+    estimator : SemanticTextonForestClassifier or FrozenEstimator, default=None
+        The forest, of which only the first stage is read. Freeze one that has learned
+        from label maps to use it in a Pipeline whose ``y`` labels whole images. None
+        means 16 independent trees of depth 8, on colour and texture.
+    n_jobs : int, default=None
+        The number of threads. None follows the forest.
+    random_state : int, RandomState instance or None, default=None
+        The seed of the forest. None leaves the forest its own.
+
+    Attributes
+    ----------
+    estimator_ : SemanticTextonForestClassifier
+        The fitted forest.
+    n_features_in_ : int
+        The number of channels.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if ``X`` was a DataFrame of pixels.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.svm import SVC
+    >>> from sklearn_stf import BagOfSemanticTextons
+    >>> from sklearn_stf.datasets import make_scenes
+    >>> from sklearn_stf.metrics import histogram_intersection_kernel
+    >>> scenes = make_scenes(25, shape=(24, 32), random_state=0)
+    >>> model = make_pipeline(
+    ...     BagOfSemanticTextons(random_state=0),
+    ...     SVC(C=10, kernel=histogram_intersection_kernel),
+    ... )
+    >>> _ = model.fit(scenes.data[:20], scenes.weather[:20])
+    >>> model.score(scenes.data[20:], scenes.weather[20:]) >= 0.8
+    True
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        "estimator": [SemanticTextonForestClassifier, FrozenEstimator, None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a copy of the forest, unless it is frozen.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The images.
+        y : array-like, list of arrays or paths, or ImageSequence, default=None
+            One label map per image, or one label per image, which all its pixels then
+            take. A frozen forest needs none.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        images = check_images(X)
+        if isinstance(self.estimator, FrozenEstimator):
+            self.estimator_ = self.estimator.estimator
+            self._check_forest()
+        else:
+            self.estimator_ = self._fit_forest(images, y)
+        self._check_fit_images(images, self.estimator_._value_range)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the histogram of each image.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The images. NaN pixels are not counted.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_nodes), dtype float32
+            A column for each split and leaf, tree by tree, from the root down.
+        """
+        images = self._check_predict_images(X)
+        bins = Bins.of(self._forest)
+        shape = len(images), len(bins.links)
+        check_result_size(shape, np.float32, "the histograms")
+        table = np.empty(shape, np.float32)
+        n_jobs = self.estimator_.n_jobs if self.n_jobs is None else self.n_jobs
+
+        def fill(i: int) -> None:
+            image = self.estimator_._value_range.read(images, i)
+            table[i] = bins.histogram(self._count_leaves(image, n_jobs))
+
+        thread_map(fill, range(len(images)), n_jobs)
+        return table
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns, such as ``tree0_split3`` and ``tree0_leaf7``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the names seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str objects
+            Leaves are numbered as in `SemanticTextonForestClassifier.apply`.
+        """
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features, generate_names=False)
+        bins, roots = Bins.of(self._forest), self._forest.roots
+        first_leaves = self._forest.first_leaves
+        names = [
+            f"tree{tree}_split{link - roots[tree]}"
+            if link >= 0
+            else f"tree{tree}_leaf{~link - first_leaves[tree]}"
+            for tree, link in zip(bins.trees, bins.links, strict=True)
+        ]
+        return np.array(names, dtype=object)
+
+    @property
+    def _forest(self) -> Forest:
+        return self.estimator_._cascade.stages[0].forest
+
+    def _fit_forest(self, images: Images, y: Any) -> SemanticTextonForestClassifier:
+        forest = clone(
+            self.estimator or SemanticTextonForestClassifier(**DEFAULT_FOREST)
+        )
+        for name in "n_jobs", "random_state":
+            if (value := getattr(self, name)) is not None:
+                forest.set_params(**{name: value})
+        if y is not None and not images.is_table and _labels_whole_images(y):
+            y = _spread_labels(y, images)
+            forest.set_params(ignore_label=-1)
+        return forest.fit(images, y)
+
+    def _count_leaves(self, image: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        cascade = self.estimator_._cascade
+        stride = cascade.cues.stride
+        counts = np.zeros(self._forest.n_leaves, np.int64)
+        for window, leaves in cascade.leaves(image, n_jobs):
+            checkpoint()
+            if image.dtype.kind == "f":
+                corners = image[window.slices][::stride, ::stride]
+                leaves = leaves[np.isfinite(corners).all(axis=-1)]
+            counts += np.bincount(leaves.ravel(), minlength=len(counts))
+        return counts
+
+    def _check_forest(self) -> None:
+        if not isinstance(self.estimator_, SemanticTextonForestClassifier):
+            raise ValueError(
+                "Expected a SemanticTextonForestClassifier, got a "
+                f"{type(self.estimator_).__name__}."
+            )
+        check_is_fitted(self.estimator_)
+
+    _check_fitted_state = _check_forest
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = not isinstance(self.estimator, FrozenEstimator)
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+class Bins(NamedTuple):
+    """A forest's splits and leaves as histogram bins, named by their `Forest` links."""
+
+    forest: Forest
+    splits_by_depth: list[np.ndarray]
+    links: np.ndarray
+    trees: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, forest: Forest) -> Self:
+        levels, owners = [forest.roots], [np.arange(len(forest.roots))]
+        while (is_split := levels[-1] >= 0).any():
+            nodes = forest.nodes[levels[-1][is_split]]
+            levels.append(np.c_[nodes["left"], nodes["right"]].ravel())
+            owners.append(owners[-1][is_split].repeat(2))
+        links, trees = np.concatenate(levels), np.concatenate(owners)
+        depths = np.repeat(np.arange(len(levels)), [len(level) for level in levels])
+        heights = np.zeros(len(forest.roots), int)
+        np.maximum.at(heights, trees, depths)
+        # A bin weighs what a match in it is worth beyond a match in its parent.
+        worth = 2.0 ** (depths - heights[trees])
+        weights = np.where(links < 0, 1, worth) - np.where(depths > 0, worth / 2, 0)
+        order = np.argsort(trees, kind="stable")
+        splits = [level[level >= 0] for level in levels]
+        return cls(forest, splits, links[order], trees[order], weights[order])
+
+    def histogram(self, leaf_counts: np.ndarray) -> np.ndarray:
+        # Leaves come last and reversed, where their negative links index them.
+        nodes = self.forest.nodes
+        counts = np.concatenate([np.zeros(len(nodes)), leaf_counts[::-1]])
+        left, right = nodes["left"], nodes["right"]
+        for splits in reversed(self.splits_by_depth):
+            counts[splits] = counts[left[splits]] + counts[right[splits]]
+        return counts[self.links] * self.weights / max(leaf_counts.sum(), 1)
+
+
+def _labels_whole_images(y: Any) -> bool:
+    """Tell names and ids from label maps and their files."""
+    items = as_items(y, "y")
+    if isinstance(items, ImageSequence) or getattr(items, "ndim", 1) == 0:
+        return False
+    return not any(
+        item is None
+        or np.ndim(item) >= 2
+        or (is_path(item) and Path(item).suffix.lower() in SUFFIXES)
+        for item in items
+    )
+
+
+def _spread_labels(y: Any, images: Images) -> ImageSequence:
+    """Give every pixel the index of its image's label."""
+    y = column_or_1d(y, warn=True)
+    check_classification_targets(y)
+    if len(y) != len(images):
+        raise ValueError(
+            f"Expected one label per image, got {len(images)} image(s) and "
+            f"{len(y)} label(s)."
+        )
+    indices = np.unique(y, return_inverse=True)[1].astype(np.int32)
+    return images.map_lazily(lambda images, i: np.full(images[i].shape[:2], indices[i]))

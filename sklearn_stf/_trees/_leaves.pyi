@@ -1,0 +1,9 @@
+import numpy as np
+
+LEAF_PADDING: int
+
+def add_votes(
+    leaves: np.ndarray, votes: np.ndarray, zero: int, scale: float, scores: np.ndarray
+) -> None: ...
+def softmax(scores: np.ndarray) -> np.ndarray: ...
+def sum_by_leaf(leaves: np.ndarray, proba: np.ndarray, n_leaves: int) -> np.ndarray: ...
