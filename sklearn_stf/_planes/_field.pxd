@@ -1,5 +1,5 @@
 cdef class Field:
-    cdef const float[:, :, ::1] values
+    cdef readonly const float[:, :, ::1] values
     cdef readonly Py_ssize_t stride, top, left, n_classes
 
     cdef const float* row(

@@ -16,9 +16,9 @@ from ._boxes import pool
 MAX_LEVELS = 8
 MAX_PATCH_SLOTS = 33
 BOX_SLOTS = 9
-REACH = 1.5  # how far beyond the patch a box's centre may lie, in half-widths
+REACH = 1  # how far beyond the patch a box's centre may lie, in half-widths
 CENTRE_WEIGHT = 2  # draws of a box centred on the pixel, for one draw of any other
-DENSITY = 1.5
+HALF_WIDTH_IN_STEPS = 1.5  # at least; a box is then sampled three times across
 
 
 class Level(NamedTuple):
@@ -149,7 +149,7 @@ def _levels(
     levels = [Level(0.5, 1, spread(0, min(high - low + 1, MAX_PATCH_SLOTS)))]
     for radius in radii:
         half_width = (radius + 0.5) / stride
-        step = 2 ** min(max(int(math.log2(half_width / DENSITY)), 0), 6)
+        step = 2 ** min(max(int(math.log2(half_width / HALF_WIDTH_IN_STEPS)), 0), 6)
         levels.append(
             Level(half_width, step, spread(REACH * radius / stride, BOX_SLOTS))
         )

@@ -18,7 +18,7 @@ from .._trees._leaves import softmax
 from ._prior import ImagePrior, second_moments
 from ._stage import Stage
 
-BLOCK = 8192  # cells that go through the trees together
+BLOCK = 8000  # cells that go through the trees together
 FOLD_BLOCK = 24  # side, in cells, of the blocks held out when images are few
 SUMMARY_SIDE = 256  # cells; the prior sees nine windows of an image larger than this
 TRUST = (
@@ -61,7 +61,7 @@ class Cascade:
     def halo(self, shape: tuple[int, int], n_stages: int | None = None) -> int:
         """Return how many pixels away the image can affect a pixel's result."""
         n_stages = len(self.stages) if n_stages is None else n_stages
-        cells = 1 + self.cues.halo + n_stages * self.pyramid.halo(shape)
+        cells = 2 + self.cues.halo + n_stages * self.pyramid.halo(shape)
         return cells * self.cues.stride
 
     def bytes_per_cell(self, shape: tuple[int, int]) -> float:
@@ -77,7 +77,7 @@ class Cascade:
     def surround(self, window: Window, halo: int, shape: tuple[int, int]) -> Window:
         """Add a halo to a window, and put it on the grids of the whole image."""
         return window.grow(
-            halo, shape, self.cues.stride * self.pyramid.alignment(shape)
+            halo, shape, self.cues.stride * max(self.pyramid.alignment(shape), 2)
         )
 
     def crop(
@@ -154,38 +154,35 @@ class Cascade:
         n_jobs: int | None = None,
     ) -> np.ndarray:
         """Return a stage's scores for a crop; only the ``needed`` cells are right."""
-        planes, _ = self.pyramid.build(
-            [self.planes(crop, previous)], [crop.shape], n_jobs
-        )
+        parts = self.planes(crop, previous)
+        planes, _ = self.pyramid.build([parts], [crop.shape], n_jobs)
+        grid, step = crop.cells.shape[:2], stage.step
         boosted = stage.learning_rate is not None
         if boosted and previous is not None:
-            scores = TRUST * previous
+            scores = TRUST * previous[::step, ::step]
         else:
-            scores = np.zeros((*crop.cells.shape[:2], self.n_classes), np.float32)
+            visited = Window.whole(grid).cells(step).shape
+            scores = np.zeros((*visited, self.n_classes), np.float32)
+        folds = self.block_folds(crop)[::step, ::step] if fold == BY_BLOCK else None
 
         def vote(block: Window, samples: Samples) -> None:
-            part = np.ascontiguousarray(scores[block.slices]).reshape(
-                -1, self.n_classes
-            )
-            if fold == BY_BLOCK:
-                folds = self.block_folds(crop)[block.slices].ravel() % stage.n_groups
-                for each in np.unique(folds):
-                    share = part[folds == each]
-                    stage.vote(samples.take(folds == each), share, each)
-                    part[folds == each] = share
+            part = scores[block.slices].reshape(-1, self.n_classes)
+            if folds is None:
+                stage.vote(samples, part, fold)
             else:
-                stage.vote(
-                    samples, part, None if fold is None else fold % stage.n_groups
-                )
-            scores[block.slices] = part.reshape(*block.shape, -1)
+                for each in np.unique(folds[block.slices]):
+                    own = folds[block.slices].ravel() == each
+                    part[own] = stage.vote(samples.take(own), part[own], each)
+            if not np.may_share_memory(part, scores):
+                scores[block.slices] = part.reshape(*block.shape, -1)
 
-        map_blocks(vote, planes, needed, n_jobs)
+        map_blocks(vote, planes, needed.grow(step - 1, grid).cells(step), step, n_jobs)
         if bias is not None and not boosted:
             scores *= softmax(bias[None])
             scores /= np.maximum(scores.sum(axis=-1, keepdims=True), 1e-30)
         elif bias is not None and previous is None:
             scores += bias
-        return scores
+        return scores if step == 1 else _fill_between(scores, grid)
 
     def planes(self, crop: Crop, previous: np.ndarray | None) -> list[np.ndarray]:
         """Return what a stage probes: the cues, and the previous stage's scores."""
@@ -208,6 +205,16 @@ class Cascade:
         return (rows // FOLD_BLOCK % 2 * 2 + cols // FOLD_BLOCK % 2).astype(np.int8)
 
 
+def _fill_between(scores: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    """Interpolate from every other row and column to all of a grid."""
+    full = np.empty((2 * len(scores), 2 * scores.shape[1], scores.shape[2]), np.float32)
+    full[::2, ::2] = scores
+    for lines in full[::2].swapaxes(0, 1), full:
+        lines[1:-1:2] = (lines[:-2:2] + lines[2::2]) / 2
+        lines[-1] = lines[-2]
+    return full[: grid[0], : grid[1]]
+
+
 def _apply(
     forest: Forest, planes: Samples, cells: Window, n_jobs: int | None
 ) -> np.ndarray:
@@ -217,7 +224,7 @@ def _apply(
         found = forest.apply(samples).T
         leaves[block.within(cells).slices] = found.reshape(*block.shape, -1)
 
-    map_blocks(descend, planes, cells, n_jobs)
+    map_blocks(descend, planes, cells, 1, n_jobs)
     return leaves
 
 
@@ -225,9 +232,13 @@ def map_blocks(
     function: Callable[[Window, Samples], None],
     planes: Samples,
     cells: Window,
+    step: int,
     n_jobs: int | None,
 ) -> None:
-    """Call ``function`` on blocks of cells, in threads, with the samples of each."""
+    """Call ``function`` on blocks of cells, in threads, with the samples of each.
+
+    Windows count every ``step``-th cell.
+    """
     height, width = cells.shape
     n_threads = count_threads(n_jobs) if height * width > 1024 else 1
     block_width = min(width, max(BLOCK // height, 512))
@@ -235,6 +246,8 @@ def map_blocks(
 
     def run(block: Window) -> None:
         rows, cols = np.indices(block.shape, np.int32).reshape(2, -1)
-        function(block, planes.at(rows + block.top, cols + block.left))
+        function(
+            block, planes.at((rows + block.top) * step, (cols + block.left) * step)
+        )
 
     thread_map(run, cells.split(block_height, block_width), n_threads)

@@ -20,7 +20,7 @@ from .._input import (
     check_result_size,
 )
 from .._parallel import thread_map
-from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS, radius_in_pixels
+from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS
 from .._planes._cues import CUES, Cues
 from .._planes._pyramid import Pyramid
 from .._planes._windows import Window, plan_tiles
@@ -33,6 +33,7 @@ from ._training import N_FOLDS, Recipe, train
 from ._views import View, make_views, plan_views, typical_shape
 
 MAX_CONTEXT_CLASSES = 24
+POINTWISE = Pyramid(stride=1, patch_size=1, radius=0, n_boxes=0)
 AUTO = StrOptions({"auto"})
 
 
@@ -52,27 +53,28 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
     Parameters
     ----------
     n_estimators : int, default=128
-        The trees in each stage.
+        The trees in the first stage. Each later stage has half as many.
     max_depth : int or None, default=10
         The most splits between a root and a leaf. None sets no limit.
     learning_rate : float or None, default=0.25
         How strongly each tree corrects those before it, as in gradient boosting. With
         None the trees are independent, and their class distributions are averaged.
-    patch_size : int, default=16
+    patch_size : int or "auto", default="auto"
         The side, in pixels, of the square within which probes are centred: 8 means
-        offsets -4 to 3. A box may lie further out, in proportion to its radius.
+        offsets -4 to 3. A box may lie further out, in proportion to its radius. "auto"
+        is four times the stride.
     radius : int, float or "auto", default="auto"
         The half-width of the largest box; others have a half, a quarter... of it. An
         int counts pixels, 0 meaning no boxes, and a float in (0, 1) is a share of each
-        image's shorter side. "auto" is 24 times the stride. No box is smaller than a
-        cell.
+        image's shorter side. "auto" is 24 times the stride, or 8 times for scribbles. No
+        box is smaller than a cell.
     feature_type : {"value", "sum", "diff", "abs", "all"} or tuple, default="all"
         How two probes are combined: ``a``, ``a + b``, ``a - b`` or ``|a - b|``.
     n_candidates : int, default=128
         The features drawn at each node.
     n_thresholds : int, default=3
         The thresholds drawn for each feature.
-    max_samples : int or float, default=150_000
+    max_samples : int or float, default=400_000
         The labelled cells that each tree learns from: a count, or a share. Every class
         gets at least one.
     min_samples_leaf : int, default=5
@@ -136,7 +138,7 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         "n_estimators": [_count(10**5)],
         "max_depth": [_count(2**31 - 1), None],
         "learning_rate": [Interval(Real, 0, 1, closed="right"), None],
-        "patch_size": [_count(2**16)],
+        "patch_size": [_count(2**16), AUTO],
         "radius": [*RADIUS, AUTO],
         "feature_type": FEATURE_TYPE,
         "n_candidates": [_count(10**5)],
@@ -160,12 +162,12 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         *,
         max_depth: int | None = 10,
         learning_rate: float | None = 0.25,
-        patch_size: int = 16,
+        patch_size: int | str = "auto",
         radius: int | float | str = "auto",
         feature_type: str | tuple[str, ...] = "all",
         n_candidates: int = 128,
         n_thresholds: int = 3,
-        max_samples: int | float = 150_000,
+        max_samples: int | float = 400_000,
         min_samples_leaf: int = 5,
         class_weight: str | dict | None = "sqrt",
         cues: str | tuple[str, ...] = "auto",
@@ -384,28 +386,15 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
 
     def _plan(self, images: Images, labels: Labels) -> Cascade:
         """Resolve the parameters into a cascade that has no trees yet."""
-        n_bands, shape = self.n_features_in_, typical_shape(labels)
-        names = (self.cues,) if isinstance(self.cues, str) else tuple(self.cues)
-        if self.cues == "auto":
-            scenes = _policy.has_many_images(labels) and _policy.is_dense(labels)
-            names = tuple(name for name in CUES if scenes or name != "position")
-        if not names or any(name not in CUES for name in names):
-            raise ValueError(
-                f"cues must be 'auto' or some of {CUES}; got {self.cues!r}."
-            )
+        n_bands = self.n_features_in_
+        names = _policy.choose_cues(self.cues, labels)
         if images.is_table:
-            cues, pyramid = Cues(("color",), n_bands, False, 1), Pyramid(1, 1, 0, 0)
+            cues, pyramid = Cues(("color",), n_bands, False, 1), POINTWISE
         else:
-            stride: Any = self.stride
-            radius: Any = self.radius
-            if stride == "auto":
-                largest = (
-                    np.inf if radius == "auto" else radius_in_pixels(radius, shape)
-                )
-                stride = _policy.choose_stride(labels, 2 * largest + 1)
-            radius = _policy.RADIUS_IN_CELLS * stride if radius == "auto" else radius
-            cues = Cues(names, n_bands, n_bands == 3, int(stride))
-            pyramid = Pyramid.plan(int(stride), int(self.patch_size), radius, shape)
+            pyramid = _policy.choose_pyramid(
+                self.stride, self.patch_size, self.radius, labels
+            )
+            cues = Cues(names, n_bands, n_bands == 3, pyramid.stride)
         if not cues.plane_names:
             raise ValueError(f"The cue 'chroma' needs RGB; X has {n_bands} channel(s).")
         commonest = np.argsort(-labels.counts.sum(axis=0), kind="stable")
@@ -426,7 +415,7 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         plan, allowance = plan_views(labels, cascade, self.augment, rng)
         summarize = self.image_prior
         if summarize == "auto":
-            summarize = _policy.has_many_images(labels) and _policy.is_dense(labels)
+            summarize = _policy.shows_scenes(labels)
 
         def views_of(task: tuple[int, np.random.Generator]) -> list[View]:
             i, rng = task
@@ -463,7 +452,7 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         cascade = self._cascade
         if (
             cascade.cues.names != ("color",)
-            or cascade.pyramid != Pyramid(1, 1, 0, 0)
+            or cascade.pyramid != POINTWISE
             or cascade.prior
         ):
             return images.pack([self._proba(images, i) for i in range(len(images))])

@@ -1,10 +1,15 @@
 """What the ``"auto"`` parameters become, judged from the training labels alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from .._input import Labels
+from .._params import radius_in_pixels
+from .._planes._cues import CUES
+from .._planes._pyramid import Pyramid
 from ._views import count_classes, typical_shape
 
 MANY_IMAGES = 12  # from here on, whole images are held out and position is a cue
@@ -12,7 +17,7 @@ DENSE = 0.25  # labels that cover less of their images are scribbles
 MIN_CELLS_ACROSS = 48
 MIN_LABELLED_CELLS = 50_000
 MIN_SURVIVAL = 0.88  # of a class's pixels, on average, when a cell has one label
-RADIUS_IN_CELLS = 24
+PATCH_SIZE, SCENE_RADIUS, SCRIBBLE_RADIUS = 4, 24, 8  # in cells
 
 
 def has_many_images(labels: Labels) -> bool:
@@ -26,7 +31,38 @@ def is_dense(labels: Labels) -> bool:
     )
 
 
-def choose_stride(labels: Labels, largest: float) -> int:
+def shows_scenes(labels: Labels) -> bool:
+    """Tell whether position and the whole image can be learned, not just memorised."""
+    return has_many_images(labels) and is_dense(labels)
+
+
+def choose_cues(cues: str | Sequence[str], labels: Labels) -> tuple[str, ...]:
+    if cues == "auto":
+        return tuple(c for c in CUES if c != "position" or shows_scenes(labels))
+    names = (cues,) if isinstance(cues, str) else tuple(cues)
+    if not names or any(name not in CUES for name in names):
+        raise ValueError(f"cues must be 'auto' or some of {CUES}; got {cues!r}.")
+    return names
+
+
+def choose_pyramid(
+    stride: Any, patch_size: Any, radius: Any, labels: Labels
+) -> Pyramid:
+    """Resolve the three parameters that set what a pixel's probes can see."""
+    shape = typical_shape(labels)
+    if stride == "auto":
+        largest = np.inf if radius == "auto" else radius_in_pixels(radius, shape)
+        stride = _choose_stride(labels, 2 * largest + 1)
+    stride = int(stride)
+    if radius == "auto":
+        # Scribbles keep away from borders, where large boxes would mislead.
+        radius = stride * (SCENE_RADIUS if is_dense(labels) else SCRIBBLE_RADIUS)
+    radius = int(radius) if isinstance(radius, Integral) else float(radius)
+    patch_size = PATCH_SIZE * stride if patch_size == "auto" else int(patch_size)
+    return Pyramid.plan(stride, patch_size, radius, shape)
+
+
+def _choose_stride(labels: Labels, largest: float) -> int:
     """Return the largest cell that leaves enough samples and keeps thin structures.
 
     Scribbles do not show how thin a structure is, so they get single pixels.

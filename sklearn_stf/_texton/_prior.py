@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 
-MAX_PLANES = 64
-UNIT = 32  # of a stored descriptor's bytes
+from ._products import row_products
+
+MAX_PLANES = 63
+UNIT = 32  # descriptors are integers, in this fraction of one
 PRESENT = 0.03  # the share of an image at which a class counts as fully present
 RIDGE = 0.1
 GAMMA = 0.5
@@ -17,9 +20,9 @@ POWER = 2
 def second_moments(cells: np.ndarray) -> np.ndarray:
     """Return the mean products of (n, n_planes) cells and a constant one."""
     spread = np.linspace(0, cells.shape[1] - 1, min(cells.shape[1], MAX_PLANES))
-    values = np.ones((len(cells), len(spread) + 1))
-    values[:, :-1] = cells[:, spread.astype(int)]
-    return values.T @ values / len(values)
+    values = np.ones((len(spread) + 1, len(cells)), np.int16)
+    values[:-1] = cells.T[spread.astype(int)]
+    return row_products(values, values) / len(cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,7 @@ class ImagePrior:
             self.standardize.shape != (n_planes, n_planes)
             or self.descriptors.shape
             != (len(self.weights), n_planes * (n_planes + 1) // 2)
+            or self.descriptors.dtype != np.int16
             or self.weights.shape[1:] != self.presence.shape
             or not all(np.isfinite(array).all() for array in numbers)
             or min(self.gamma, self.presence.min()) < 0
@@ -58,7 +62,7 @@ class ImagePrior:
         deviation = np.sqrt(np.maximum(overall.diagonal()[:-1] - mean**2, 1))
         standardize = np.diag(np.r_[1 / deviation, 1])
         standardize[:-1, -1] = -mean / deviation
-        descriptors = _describe(moments, standardize)
+        descriptors = np.array([_describe(each, standardize) for each in moments])
 
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         targets = np.minimum(shares / PRESENT, 1)
@@ -77,9 +81,9 @@ class ImagePrior:
 
     def predict(self, moments: np.ndarray) -> np.ndarray:
         """Return what to add to the log-probabilities of one image's pixels."""
-        descriptor = _describe(moments[None], self.standardize)
+        descriptor = _describe(moments, self.standardize)[None]
         kernel = np.exp(-self.gamma * _distances(descriptor, self.descriptors))
-        return self._scores(kernel[0] @ self.weights + self.presence)
+        return self._scores((kernel.T * self.weights).sum(axis=0) + self.presence)
 
     def _scores(self, presence: np.ndarray) -> np.ndarray:
         odds = (presence.clip(0, 1) + FLOOR) / np.sqrt(self.presence + FLOOR)
@@ -88,14 +92,14 @@ class ImagePrior:
 
 
 def _describe(moments: np.ndarray, standardize: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(standardize @ moments @ standardize.T)
-    logs = np.log(np.maximum(values, 0) + 0.005)[:, None]
-    matrices = (vectors * logs) @ vectors.transpose(0, 2, 1)
-    upper = matrices[:, *np.triu_indices(len(standardize))]
-    return np.rint(UNIT * upper).clip(-255, 255).astype(np.float32)
+    # Unlike NumPy's driver, this one stays on the calling thread.
+    values, vectors = eigh(standardize @ moments @ standardize.T, driver="evr")
+    logarithm = (vectors * np.log(np.maximum(values, 0) + 0.005)) @ vectors.T
+    upper = logarithm[np.triu_indices(len(logarithm))]
+    return np.rint(UNIT * upper).clip(-255, 255).astype(np.int16)
 
 
 def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return squared distances. Products of these small integers are exact."""
-    norms = [np.einsum("ij,ij->i", x, x).astype(np.float64) for x in (a, b)]
-    return norms[0][:, None] + norms[1] - 2 * (a @ b.T)
+    """Return the squared distances between two sets of descriptors."""
+    norms = [np.einsum("ij,ij->i", x, x, dtype=np.int32) for x in (a, b)]
+    return norms[0][:, None] + norms[1] - 2 * row_products(a, b)

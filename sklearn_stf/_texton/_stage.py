@@ -27,18 +27,21 @@ class Stage:
     """Trees in groups, each of which never saw one fold of the training data.
 
     With a ``learning_rate`` a group is a boosted sequence whose votes add up to
-    log-probabilities. Without one, each tree votes a class distribution.
+    log-probabilities. Without one, each tree votes a class distribution. A stage
+    that only informs the next has a ``step`` of 2: it skips every other cell.
     """
 
     forest: Forest
     votes: np.ndarray
     group_starts: tuple[int, ...]
     learning_rate: float | None
+    step: int = 1
 
     def __post_init__(self) -> None:
         if (
             self.votes.dtype != np.uint8
             or self.votes.ndim != 2
+            or self.step not in (1, 2)
             or len(self.votes) != self.forest.n_leaves
             or self.group_starts[0] != 0
             or self.group_starts[-1] != len(self.forest.roots)
@@ -61,9 +64,10 @@ class Stage:
 
     def vote(
         self, samples: Samples, scores: np.ndarray, fold: int | None = None
-    ) -> None:
-        """Add to ``scores`` the mean vote of all groups, or of that blind to ``fold``."""
-        first, last = (0, self.n_groups) if fold is None else (fold, fold + 1)
+    ) -> np.ndarray:
+        """Add to ``scores`` the mean vote of all groups, or of that blind to a fold."""
+        first = 0 if fold is None else fold % self.n_groups
+        last = self.n_groups if fold is None else first + 1
         trees = slice(self.group_starts[first], self.group_starts[last])
         leaves = self.forest.apply(samples, trees)
         if self.learning_rate is None:
@@ -71,6 +75,7 @@ class Stage:
         else:
             scale = _step_unit(self.learning_rate) / (last - first)
             add_votes(leaves, self.votes, ZERO, scale, scores)
+        return scores
 
 
 def grow_single(grow: Grower, samples: Samples, classes: np.ndarray, n: int) -> Tree:

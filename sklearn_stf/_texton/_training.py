@@ -16,7 +16,6 @@ from ._stage import Stage, Tree, grow_boosted, grow_single
 from ._views import View, count_classes
 
 N_FOLDS = 4
-CONTEXT_WEIGHT = 1
 
 
 @dataclass(frozen=True)
@@ -68,21 +67,22 @@ class LabelledCells:
 
         Weighting is by resampling, so that the trees only ever count.
         """
-        mass = self.counts * recipe.class_weights
-        n = count_samples(recipe.max_samples, self.counts.sum())
-        quotas = np.ceil(n * mass / max(mass.sum(), 1e-300) - 1e-6).astype(int)
-        quotas = np.maximum(quotas, self.counts > 0)
         held_out = np.arange(N_FOLDS + 1) % n_folds == fold
         held_out[-1] = False
-        drawn = []
-        for members, quota in zip(self.by_class, quotas, strict=True):
+        pools = []
+        for members in self.by_class:
             seen = members[~held_out.take(self.folds.take(members))]
             # A class that lives in one fold cannot be held out, or it is never learned.
-            seen = seen if 4 * len(seen) > len(members) else members
-            points = (np.arange(quota) + rng.random(quota)) * (
-                len(seen) / max(quota, 1)
-            )
-            drawn.append(seen.take(points.astype(int), mode="clip"))
+            pools.append(seen if 4 * len(seen) > len(members) else members)
+        n = count_samples(recipe.max_samples, self.counts.sum())
+        n = min(n, sum(map(len, pools)))
+        mass = self.counts * recipe.class_weights
+        quotas = np.ceil(n * mass / max(mass.sum(), 1e-300) - 1e-6).astype(int)
+        quotas = np.maximum(quotas, self.counts > 0)
+        drawn = []
+        for pool, quota in zip(pools, quotas, strict=True):
+            points = (np.arange(quota) + rng.random(quota)) * len(pool) / max(quota, 1)
+            drawn.append(pool.take(points.astype(int), mode="clip"))
         chosen = np.concatenate(drawn)
         views = np.searchsorted(self.starts, chosen, side="right") - 1
         classes = np.repeat(np.arange(len(quotas), dtype=np.int32), quotas)
@@ -128,6 +128,9 @@ def train(
         if number:
             thread_map(predict_unseen, range(len(views)), n_jobs)
         stage = _grow_stage(cascade, views, scores, cells, recipe, rng, n_jobs)
+        if number == 0 and n_stages > 1:
+            stage = replace(stage, step=2)
+            recipe = replace(recipe, n_trees=(recipe.n_trees + 1) // 2)
         cascade = replace(cascade, stages=(*cascade.stages, stage))
     return cascade, {view.owner: biases[i] for i, view in reversed([*enumerate(views)])}
 
@@ -152,7 +155,7 @@ def _grow_stage(
     )
     widths = np.array([view.classes.shape[1] for view in views], np.int32)
     origins = origins.astype(np.int32)
-    channels = _weigh_channels(cascade, planes.n_channels)
+    channels = np.arange(planes.n_channels, dtype=np.uint16)
     slot_ranges = cascade.pyramid.slot_ranges
     n_folds = min(N_FOLDS, recipe.n_trees)
     sizes = [len(range(fold, recipe.n_trees, n_folds)) for fold in range(n_folds)]
@@ -198,13 +201,3 @@ def _grow_stage(
     for fold, trees in zip(tasks, grown, strict=True):
         groups[fold] += trees
     return Stage.join(groups, recipe.learning_rate)
-
-
-COLOR_WEIGHT = 1
-
-
-def _weigh_channels(cascade: Cascade, n_channels: int) -> np.ndarray:
-    names = cascade.cues.plane_names
-    weights = [1 if name.endswith(" px") else COLOR_WEIGHT for name in names]
-    weights += [CONTEXT_WEIGHT] * (n_channels - len(names))
-    return np.repeat(np.arange(n_channels, dtype=np.uint16), weights)

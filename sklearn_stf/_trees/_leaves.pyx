@@ -1,7 +1,7 @@
 """Leaves that hold one byte per class: their sums, and what boosting fits them to."""
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from .._math cimport decay, normalize
 
@@ -9,7 +9,6 @@ import numpy as np
 
 cdef enum:
     LANES = 16  # a leaf's row is padded to a multiple of this
-    BLOCK = 512  # samples whose sums stay in the fastest cache
     MAX_TREES = 256  # bytes that add up within 16 bits
 
 LEAF_PADDING = LANES
@@ -28,44 +27,45 @@ def add_votes(
     if leaves.shape[1] != n or width % LANES or not 0 < n_classes <= width:
         raise ValueError("The votes do not fit the scores.")
     check_leaves(leaves, votes.shape[0])
-    cdef uint16_t[:, ::1] sums = np.empty((BLOCK, width), np.uint16)
-    cdef Py_ssize_t block, group, start, size, first, last, tree, i, k
-    cdef int32_t offset
-    cdef const uint16_t* total
+    cdef Py_ssize_t i, k, chunk, group, first, size
+    cdef uint16_t sums[LANES]
     cdef float* out
     with nogil:
-        for block in range((n + BLOCK - 1) // BLOCK):
-            start = block * BLOCK
-            size = min(<Py_ssize_t>BLOCK, n - start)
-            for group in range((n_trees + MAX_TREES - 1) // MAX_TREES):
-                first = group * MAX_TREES
-                last = min(first + MAX_TREES, n_trees)
-                memset(&sums[0, 0], 0, size * width * sizeof(uint16_t))
-                for tree in range(first, last):
-                    add_rows(&votes[0, 0], &leaves[tree, start], size, width, &sums[0, 0])
-                offset = zero * (last - first)
-                for i in range(size):
-                    total, out = &sums[i, 0], &scores[start + i, 0]
-                    for k in range(n_classes):
-                        out[k] += scale * (total[k] - offset)
+        for group in range((n_trees + MAX_TREES - 1) // MAX_TREES):
+            first = group * MAX_TREES
+            size = min(<Py_ssize_t>MAX_TREES, n_trees - first)
+            for i in range(n):
+                for chunk in range((n_classes + LANES - 1) // LANES):
+                    add_rows(
+                        &votes[0, chunk * LANES], width, &leaves[first, i], n, size, sums
+                    )
+                    out = &scores[i, chunk * LANES]
+                    for k in range(min(<Py_ssize_t>LANES, n_classes - chunk * LANES)):
+                        out[k] += scale * (sums[k] - zero * <int>size)
 
 
 cdef inline void add_rows(
     const uint8_t* votes,
-    const int32_t* leaves,
-    Py_ssize_t n,
     Py_ssize_t width,
+    const int32_t* leaves,
+    Py_ssize_t step,
+    Py_ssize_t n_trees,
     uint16_t* sums,
 ) noexcept nogil:
-    cdef Py_ssize_t chunk, i, lane
-    cdef uint8_t row[LANES]
-    for chunk in range(width // LANES):
-        for i in range(n):
-            memcpy(row, votes + leaves[i] * width, LANES)
-            for lane in range(LANES):
-                sums[i * width + lane] += row[lane]
-        votes += LANES
-        sums += LANES
+    """Add up one sample's rows, with 64-bit words as vectors of four 16-bit sums."""
+    cdef Py_ssize_t tree, half, k
+    cdef uint64_t word, low_bytes = 0x00FF00FF00FF00FFULL
+    cdef uint64_t[2] even = [0, 0]
+    cdef uint64_t[2] odd = [0, 0]
+    for tree in range(n_trees):
+        for half in range(2):
+            memcpy(&word, votes + leaves[tree * step] * width + 8 * half, 8)
+            even[half] += word & low_bytes
+            odd[half] += (word >> 8) & low_bytes
+    for half in range(2):
+        for k in range(4):
+            sums[8 * half + 2 * k] = <uint16_t>(even[half] >> (16 * k))
+            sums[8 * half + 2 * k + 1] = <uint16_t>(odd[half] >> (16 * k))
 
 
 cdef check_leaves(const int32_t[:, ::1] leaves, Py_ssize_t n_leaves):

@@ -66,14 +66,15 @@ cdef class Samples:
         self, const Node* node, int32_t* index, Py_ssize_t n, int32_t* scratch
     ) noexcept nogil:
         """Move the samples that go left to the front, in order, and count them."""
+        cdef Reader a = open_probe(self, node.a), b = open_probe(self, node.b)
         # A constant feature type gives each call a loop of its own, free of branches.
         if node.feature_type == VALUE:
-            return partition_by(VALUE, self, node, index, n, scratch)
+            return split(VALUE, self, a, b, node.threshold, index, n, scratch)
         if node.feature_type == SUM:
-            return partition_by(SUM, self, node, index, n, scratch)
+            return split(SUM, self, a, b, node.threshold, index, n, scratch)
         if node.feature_type == DIFF:
-            return partition_by(DIFF, self, node, index, n, scratch)
-        return partition_by(ABS, self, node, index, n, scratch)
+            return split(DIFF, self, a, b, node.threshold, index, n, scratch)
+        return split(ABS, self, a, b, node.threshold, index, n, scratch)
 
     def features(self, const Node[::1] nodes):
         """Return the features of ``nodes`` as an int16 array (n_samples, n_nodes)."""
@@ -111,30 +112,28 @@ cdef place(Samples samples, const int32_t[::1] rows, const int32_t[::1] cols):
     samples.rows, samples.cols, samples.size = rows, cols, rows.shape[0]
 
 
-cdef inline Py_ssize_t partition_by(
+cdef inline Py_ssize_t split(
     int feature_type,
     Samples samples,
-    const Node* node,
+    Reader a,
+    Reader b,
+    int16_t threshold,
     int32_t* index,
     Py_ssize_t n,
     int32_t* scratch,
 ) noexcept nogil:
-    cdef Reader a = open_probe(samples, node.a), b = open_probe(samples, node.b)
     cdef const int32_t* rows = &samples.rows[0]
     cdef const int32_t* cols = &samples.cols[0]
-    cdef int16_t feature, threshold = node.threshold
-    cdef Py_ssize_t i, n_left = 0
-    cdef int32_t sample
+    cdef Py_ssize_t i, goes_left, n_left = 0
+    cdef int32_t sample, row, col
     for i in range(n):
         sample = index[i]
-        feature = combine(
-            feature_type,
-            locate(a, rows[sample], cols[sample])[0],
-            locate(b, rows[sample], cols[sample])[0],
+        row, col = rows[sample], cols[sample]
+        goes_left = threshold > combine(
+            feature_type, locate(a, row, col)[0], locate(b, row, col)[0]
         )
-        # Writing to both sides is cheaper than a branch that cannot be predicted.
-        index[n_left] = sample
-        scratch[i - n_left] = sample
-        n_left += feature < threshold
+        # Writing to both sides costs less than a branch that cannot be predicted.
+        index[n_left] = scratch[i - n_left] = sample
+        n_left += goes_left
     memcpy(index + n_left, scratch, (n - n_left) * sizeof(int32_t))
     return n_left
