@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 cdef inline float decay(float x) noexcept nogil:
     """Return exp(-x) for x >= 0, to five digits. Loops around it vectorise."""
-    cdef float log2_e = 1.442695, limit = 60, one = 1
+    cdef float log2_e = 1.442695, limit = 40, one = 1
     cdef float c1 = -0.69307004, c2 = 0.23948725, c3 = -0.05326194, c4 = 0.00684473
     cdef float halvings = x * log2_e, power
     halvings = halvings if halvings < limit else limit

@@ -11,6 +11,11 @@ import numpy as np
 cdef enum:
     N_NEAR = 9  # the patches around a pixel
 
+cdef float LIGHTNESS_SCALE = 0.5 / 34**2  # a deviation of 34 in 255
+cdef float CHROMA_SCALE = 0.5 / 17**2
+cdef float STRANGER = 0.16  # the verdict for any class on a pixel unlike every patch
+cdef float DOUBT = 0.04  # added to each probability, so that verdicts can overrule it
+
 
 def describe_patches(
     const uint8_t[:, :, ::1] pixels, Py_ssize_t size, Py_ssize_t n_bins, bint as_hsv
@@ -170,21 +175,9 @@ cdef class RefinedField(Field):
 
     cdef Field source
     cdef const uint8_t[:, :, ::1] colors, patch_colors
-    cdef float color_scale, distance_scale, floor, stranger
 
     def __init__(
-        self,
-        Field source not None,
-        window,
-        verdicts,
-        Py_ssize_t size,
-        colors,
-        patch_colors,
-        *,
-        float color_scale,
-        float distance_scale,
-        float floor,
-        float stranger,
+        self, Field source not None, window, verdicts, size, colors, patch_colors
     ):
         super().__init__(verdicts, size, window[0], window[1])
         source.check_window(window)
@@ -195,8 +188,6 @@ cdef class RefinedField(Field):
         ):
             raise ValueError("The patches do not fit the window.")
         self.source, self.colors, self.patch_colors = source, colors, patch_colors
-        self.color_scale, self.distance_scale = color_scale, distance_scale
-        self.floor, self.stranger = floor, stranger
 
     cdef check_window(self, window):
         Field.check_window(self, window)
@@ -221,8 +212,11 @@ cdef class RefinedField(Field):
         cdef float w[N_NEAR]
         cdef float* out
         cdef Py_ssize_t j, k, m, x, row, col, first, last
-        cdef float dy, dx, d0, d1, d2, c0, c1, c2, total, floor = self.floor
-        cdef float color_scale = self.color_scale, distance_scale = self.distance_scale
+        cdef float dy, dx, d0, d1, d2, c0, c1, c2, total
+        cdef float lightness_scale = LIGHTNESS_SCALE, chroma_scale = CHROMA_SCALE
+        cdef float stranger = STRANGER, doubt = min(DOUBT, <float>1 / n)
+        # Distances count half pixels, and their deviation is one patch.
+        cdef float distance_scale = 0.5 / (4.0 * size * size)
         y, left = y - self.top, left - self.left
         for k in range(3):
             for x in range(width):
@@ -243,7 +237,8 @@ cdef class RefinedField(Field):
                     d0, d1 = color[x] - c0, color[width + x] - c1
                     d2 = color[2 * width + x] - c2
                     out[x] = decay(
-                        color_scale * (d0 * d0 + d1 * d1 + d2 * d2)
+                        lightness_scale * d0 * d0
+                        + chroma_scale * (d1 * d1 + d2 * d2)
                         + distance_scale * (dx * dx + dy * dy)
                     )
             for x in range(first, last):
@@ -251,9 +246,8 @@ cdef class RefinedField(Field):
                     w[m] = weights[m * width + x]
                 out = buffer + x * n
                 for k in range(n):
-                    # A pixel unlike every patch keeps its own opinion.
-                    total = self.stranger
+                    total = stranger
                     for m in range(N_NEAR):
                         total += w[m] * near[m][k]
-                    out[k] = total * (before[x * n + k] + floor)
+                    out[k] = total * (before[x * n + k] + doubt)
         return buffer

@@ -40,10 +40,10 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
     n_bins : int, default=8
         The bins of each of three histograms: hue, saturation and value, or for other
         than three channels the mean, the first and the last band.
-    reach : float, default=40
+    reach : float, default=80
         The deviation, in pixels, of the Gaussian that weighs votes by distance. Votes
         end at twice this.
-    bandwidth : float, default=0.3
+    bandwidth : float, default=0.5
         The squared distance between histograms at which a vote falls to 1/e.
     voting : {"soft", "hard"}, default="soft"
         Whether a patch votes for every class, or only for its likeliest.
@@ -93,8 +93,8 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
         *,
         patch_size: int = 8,
         n_bins: int = 8,
-        reach: float = 40,
-        bandwidth: float = 0.3,
+        reach: float = 80,
+        bandwidth: float = 0.5,
         voting: str = "soft",
         refine: bool = True,
         n_jobs: int | None = None,

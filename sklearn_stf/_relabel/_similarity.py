@@ -14,15 +14,10 @@ from .._planes._windows import Window, read_window
 from ._kernels import BlockField, RefinedField, describe_patches, sum_patches, vote
 
 MAX_STEPS = 7  # voters lie on a lattice at most this many steps from its centre
-SHARPNESS = 2
-FLOOR = 0.01
-VFLOOR = 0.01
-COLOR_SIGMA = 12
-DISTANCE_SIGMA = 0.8
-STRANGER = 0.002
-MEAN_SIGMA = 1e9
-ROUNDS = 1
-CHROMA = 1
+# Votes for a class are divided by its share of the surroundings plus this much, so
+# that colour, and not the size of a region, wins them.
+PLAIN_SHARE = 0.4
+SQUARINGS = 3  # a verdict is the votes to the eighth power
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Similarity:
     @property
     def halo(self) -> int:
         """How many pixels away the image can affect a pixel's result."""
-        return math.ceil(2 * self.reach) * ROUNDS + 2 * self.patch_size
+        return math.ceil(2 * self.reach) + 2 * self.patch_size
 
     def bytes_per_pixel(self, n_classes: int) -> float:
         return 12 + (24 * self.n_bins + 24 * n_classes) / self.patch_size**2
@@ -55,54 +50,31 @@ class Similarity:
         pixels, missing = read_window(image, window, value_range)
         is_rgb = pixels.shape[2] == 3
         pixels = pixels if is_rgb else three_planes(pixels)
-        colors = rgb_to_lab(pixels) if is_rgb else pixels
-        if CHROMA != 1:
-            colors = (
-                (
-                    (colors - np.array([0, 128, 128], "f4"))
-                    * np.array([1, CHROMA, CHROMA], "f4")
-                    + np.array([0, 128, 128], "f4")
-                )
-                .clip(0, 255)
-                .astype("u1")
-            )
-        patch_colors = pool(colors, size, size)
-        histograms = describe_patches(pixels, size, self.n_bins, is_rgb)
-        features = histograms / np.float32(math.sqrt(self.bandwidth))
-        if MEAN_SIGMA < 1e6:
-            features = np.dstack([features, patch_colors / np.float32(MEAN_SIGMA)])
-        ballots = sum_patches(source, window, size, missing)
+        histograms = _planes(describe_patches(pixels, size, self.n_bins, is_rgb))
+        ballots = _planes(sum_patches(source, window, size, missing))
         if self.voting == "hard":
-            own = ballots.argmax(axis=-1)[..., None] == np.arange(source.n_classes)
-            ballots *= own
-        features, ballots = (
-            np.ascontiguousarray(a.transpose(2, 0, 1)) for a in (features, ballots)
-        )
-        own = ballots
-        for r in range(ROUNDS):
-            votes = vote(features, ballots, *self._voters(ballots.shape[1:]))
-            votes /= np.maximum(votes.max(axis=0), 1e-30)
-            verdicts = (votes + np.float32(VFLOOR)) ** SHARPNESS
-            if r + 1 < ROUNDS:
-                ballots = own * verdicts
-                ballots /= ballots.sum(0)
+            ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
+        offsets, penalties = self._voters()
+        histograms *= np.float32(self.bandwidth**-0.5)
+        votes = vote(histograms, ballots, offsets, penalties)
         if not self.refine:
             return BlockField(_cells(votes), size, window.top, window.left)
-        verdicts /= verdicts.sum(0)
+
+        plain = vote(histograms[:0], ballots, offsets, penalties)
+        full = size**2 * sum(math.exp(-penalty) for penalty in penalties.tolist())
+        votes /= plain + np.float32(PLAIN_SHARE * full)
+        votes /= np.maximum(votes.max(axis=0), 1e-30)
+        # Smaller votes would end as subnormal numbers, which are slow.
+        np.maximum(votes, 1e-2, out=votes)
+        for _ in range(SQUARINGS):
+            votes *= votes
+        verdicts = _cells(votes / sum(votes))
+        colors = rgb_to_lab(pixels) if is_rgb else pixels
         return RefinedField(
-            source,
-            window,
-            _cells(verdicts),
-            size,
-            colors,
-            patch_colors,
-            color_scale=0.5 / COLOR_SIGMA**2,
-            distance_scale=0.5 / (2 * DISTANCE_SIGMA * size) ** 2,
-            floor=FLOOR,
-            stranger=STRANGER,
+            source, window, verdicts, size, colors, pool(colors, size, size)
         )
 
-    def _voters(self, grid: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    def _voters(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the offsets, in patches, of those that vote, and their penalties."""
         sigma = max(self.reach / self.patch_size, 1e-3)
         spacing = math.ceil(2 * sigma / MAX_STEPS)
@@ -110,6 +82,10 @@ class Similarity:
         offsets = np.dstack(np.meshgrid(steps, steps, indexing="ij")).reshape(-1, 2)
         penalties = (offsets.astype(float) ** 2).sum(axis=1) / (2 * sigma**2)
         return offsets[penalties <= 2], penalties[penalties <= 2].astype(np.float32)
+
+
+def _planes(cells: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(cells.transpose(2, 0, 1))
 
 
 def _cells(planes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,104 @@
+"""Measure the default segmenter: accuracy, speed, and what each part adds.
+
+DATA holds msrc21/, camvid/ and stanford/, each as <split>/images and <split>/labels.
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from _common import N_JOBS, FeaturePeer, load, run_parts, scores, show, timed
+from pydensecrf.densecrf import DenseCRF2D
+
+from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, css_relabel
+from sklearn_stf.io import save_model
+
+REPORTED_SPLITS = {"msrc21": "test", "camvid": "test", "stanford": "val"}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "defaults": {},
+    "averaged trees of depth 16": {
+        "learning_rate": None,
+        "max_depth": 16,
+        "n_estimators": 32,
+        "max_samples": 100_000,
+    },
+    "one stage": {"n_stages": 1},
+    "no image prior": {"image_prior": False},
+    "no augmentation": {"augment": False},
+    "no class weights": {"class_weight": None},
+    "no boxes": {"radius": 0, "stride": 4},
+    "no texture": {"cues": ("color", "chroma", "position")},
+    "no chroma": {"cues": ("color", "texture", "position")},
+    "no position": {"cues": ("color", "chroma", "texture")},
+}
+
+
+def default_forest(**overrides: Any) -> SemanticTextonForestClassifier:
+    return SemanticTextonForestClassifier(n_jobs=N_JOBS, random_state=0, **overrides)
+
+
+def accuracy(data: Path) -> None:
+    rows = {}
+    for name, split in REPORTED_SPLITS.items():
+        images, truth = load(data / name / split)
+        model = CSSRelabeler(default_forest()).fit(*load(data / name / "train"))
+        rows[name, "forest"] = scores(truth, model.estimator_.predict(images))
+        rows[name, "relabelled"] = scores(truth, model.predict(images))
+        with tempfile.TemporaryDirectory() as folder:
+            save_model(model, path := Path(folder) / "model.stf")
+            rows[name, "relabelled"]["file MB"] = path.stat().st_size / 1e6
+    show(rows)
+
+
+def dense_crf(image: np.ndarray, proba: np.ndarray) -> np.ndarray:
+    height, width, n_classes = proba.shape
+    crf = DenseCRF2D(width, height, n_classes)
+    crf.setUnaryEnergy(-np.log(proba.reshape(-1, n_classes).T + 1e-5, order="C"))
+    crf.addPairwiseGaussian(3, 3)
+    crf.addPairwiseBilateral(60, 10, image.copy(), 5)
+    return np.asarray(crf.inference(5)).T.reshape(proba.shape)
+
+
+def speed(data: Path) -> None:
+    train, (images, truth) = load(data / "msrc21/train"), load(data / "msrc21/test", 4)
+    rows = {}
+    models = {"scikit-image": FeaturePeer(), "ours": CSSRelabeler(default_forest())}
+    fits = {name: timed(model.fit, *train)[1] for name, model in models.items()}
+    for name, model in models.items():
+        predicted, seconds = timed(model.predict, images, repeat=3)
+        times = {"fit s": fits[name], "predict ms": 1000 * seconds / len(images)}
+        rows[name] = scores(truth, predicted) | times
+    rows["ratio"] = {
+        key: rows["scikit-image"][key] / rows["ours"][key] for key in times
+    }
+    show(rows)
+
+    # The dense CRF holds the GIL, so both get one thread.
+    maps = models["ours"].estimator_.predict_proba(images)
+    methods = {
+        "forest alone": lambda: maps,
+        "dense CRF": lambda: list(map(dense_crf, images, maps)),
+        "css_relabel": lambda: css_relabel(images, maps),
+    }
+    rows = {}
+    for name, method in methods.items():
+        relabelled, seconds = timed(method, repeat=2)
+        rows[name] = scores(truth, [each.argmax(axis=-1) for each in relabelled])
+        rows[name]["ms, one thread"] = 1000 * seconds / len(images)
+    show(rows)
+
+
+def ablation(data: Path) -> None:
+    """Change one thing at a time, and score the forest alone on validation images."""
+    rows: dict[str, dict] = {name: {} for name in ABLATIONS}
+    for dataset in "msrc21", "stanford":
+        train, (images, truth) = (load(data / dataset / s) for s in ("train", "val"))
+        for name, overrides in ABLATIONS.items():
+            predicted = default_forest(**overrides).fit(*train).predict(images)
+            rows[name] |= {(dataset, k): v for k, v in scores(truth, predicted).items()}
+    show(rows)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, accuracy, speed, ablation)
