@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -49,16 +48,22 @@ SEGMENTERS = {
     "foreign_relabeler": stf.CSSRelabeler(pixel_classifier(), patch_size=4, reach=4),
     "pixel_classifier": pixel_classifier(),
     "surface_layout": stf.SurfaceLayoutClassifier(
-        ExtraTreesClassifier(3), n_segments=(4,), random_state=0
+        DecisionTreeClassifier(max_depth=3, random_state=0),
+        n_segments=(50,),
+        random_state=0,
     ),
 }
 MODELS = SEGMENTERS | {
     "bag": stf.BagOfSemanticTextons(forest(n_stages=1)),
+    "geometry": stf.GeometricContextTransformer(stride=4),
     "location": stf.LocationForestClassifier(20, random_state=0),
     "pixel_pairs": stf.RandomPixelPairFeatures(16, random_state=0),
 }
 
 every_model = pytest.mark.parametrize("name", MODELS)
+# The packaged geometry model is given, so its fit reads no pixel.
+LEARNERS = [name for name in MODELS if name != "geometry"]
+every_learner = pytest.mark.parametrize("name", LEARNERS)
 every_segmenter = pytest.mark.parametrize("name", SEGMENTERS)
 
 

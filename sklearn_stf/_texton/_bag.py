@@ -1,5 +1,6 @@
 """Histograms of the nodes that an image's pixels pass through."""
 
+from copy import copy
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -115,8 +116,7 @@ class BagOfSemanticTextons(
         """
         images = check_images(X)
         if isinstance(self.estimator, FrozenEstimator):
-            self.estimator_ = self.estimator.estimator
-            self._check_forest()
+            self.estimator_ = _thaw(self.estimator)
         else:
             self.estimator_ = self._fit_forest(images, y)
         self._check_fit_images(images, self.estimator_._value_range)
@@ -202,15 +202,8 @@ class BagOfSemanticTextons(
             counts += np.bincount(leaves.ravel(), minlength=len(counts))
         return counts
 
-    def _check_forest(self) -> None:
-        if not isinstance(self.estimator_, SemanticTextonForestClassifier):
-            raise ValueError(
-                "Expected a SemanticTextonForestClassifier, got a "
-                f"{type(self.estimator_).__name__}."
-            )
+    def _check_fitted_state(self) -> None:
         check_is_fitted(self.estimator_)
-
-    _check_fitted_state = _check_forest
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -254,6 +247,17 @@ class Bins(NamedTuple):
         for splits in reversed(self.splits_by_depth):
             counts[splits] = counts[left[splits]] + counts[right[splits]]
         return counts[self.links] * self.weights / max(leaf_counts.sum(), 1)
+
+
+def _thaw(frozen: FrozenEstimator) -> SemanticTextonForestClassifier:
+    """Return a copy of the forest, which a later refit of the original leaves alone."""
+    if not isinstance(frozen.estimator, SemanticTextonForestClassifier):
+        raise ValueError(
+            "Expected a frozen SemanticTextonForestClassifier, got a "
+            f"{type(frozen.estimator).__name__}."
+        )
+    check_is_fitted(frozen.estimator)
+    return copy(frozen.estimator)
 
 
 def _labels_whole_images(y: Any) -> bool:

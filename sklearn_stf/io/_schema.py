@@ -7,7 +7,7 @@ value is ``{tag: content}``, with its arrays kept outside the document, by name.
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 import sklearn_stf
 
 from .._input import ValueRange
+from .._location._contrast import Normalizer
 from .._location._votes import Voters, Votes
 from .._planes._cues import Cues
 from .._planes._frame import Frame
@@ -25,6 +26,7 @@ from .._texton._cascade import Cascade
 from .._texton._prior import ImagePrior
 from .._texton._stage import Stage
 from .._trees import Forest
+from ._state import FITTED_STATE, check_types
 
 # The keys are part of the format: they stay when a class is moved or renamed. Each
 # class is frozen and validates itself in ``__post_init__``.
@@ -33,6 +35,7 @@ DATACLASSES: dict[str, type] = {
     "Cues": Cues,
     "Forest": Forest,
     "Frame": Frame,
+    "Normalizer": Normalizer,
     "ImagePrior": ImagePrior,
     "Pyramid": Pyramid,
     "Stage": Stage,
@@ -138,7 +141,9 @@ def decode(tree: Any, fetch: Callable[[str], np.ndarray]) -> Any:
             case {"random_state": state}:
                 return _build_random_state(visit(state))
             case {"dataclass": [name, fields]} if name in DATACLASSES:
-                return DATACLASSES[name](**visit_fields(fields))
+                fields = visit_fields(fields)
+                check_types(fields, get_type_hints(DATACLASSES[name]))
+                return DATACLASSES[name](**fields)
             case {"estimator": [name, params, state]} if name in estimators:
                 estimator = estimators[name](**visit_fields(params))
                 return _restore(estimator, visit_fields(state))
@@ -177,9 +182,10 @@ def _restore(estimator: BaseEstimator, state: dict[str, Any]) -> BaseEstimator:
         estimator._validate_params()
         steps = estimator.steps if isinstance(estimator, Pipeline) else []
         parts = [step for _, step in steps if step not in (None, "passthrough")]
-        is_fitted = any(name.endswith("_") for name in state)
-        if is_fitted and hasattr(estimator, "_check_fitted_state"):
-            estimator._check_fitted_state()
+        if any(name.endswith("_") for name in state):
+            check_types(state, FITTED_STATE.get(type(estimator).__name__, {}))
+            if hasattr(estimator, "_check_fitted_state"):
+                estimator._check_fitted_state()
     if not all(isinstance(part, BaseEstimator) for part in parts):
         raise ValueError(f"a {type(estimator).__name__} must hold estimators")
     return estimator

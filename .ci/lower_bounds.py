@@ -1,0 +1,9 @@
+"""Print each dependency that users install, pinned to its lower bound."""
+
+import tomllib
+from pathlib import Path
+
+project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
+for requirement in project["dependencies"] + project["optional-dependencies"]["plot"]:
+    name, bound = requirement.split(">=")
+    print(f"{name}=={bound}")

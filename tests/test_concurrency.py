@@ -1,0 +1,116 @@
+"""Interruptions, failures and threads leave every model in a sound state."""
+
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from models import (
+    X,
+    assert_same,
+    every_learner,
+    every_model,
+    fitted,
+    forest,
+    make,
+    output,
+    target,
+)
+from sklearn import config_context
+
+from sklearn_stf import _parallel
+from sklearn_stf._texton import _stage
+from sklearn_stf._texton._cascade import Cascade
+from sklearn_stf._trees import _grower
+from sklearn_stf.io import ImageSequence
+
+with_any_threads = pytest.mark.parametrize("n_jobs", [1, 2])
+
+
+@pytest.fixture
+def press_ctrl_c(monkeypatch):
+    """Interrupt the main thread at the first call of a function, and log all calls."""
+
+    def install(owner, name):
+        calls, function, first = [], getattr(owner, name), threading.Lock()
+
+        def spy(*args, **kwargs):
+            calls.append(None)
+            if first.acquire(blocking=False):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            # A worker waits for the news, so that counts do not depend on speed.
+            if cancelled := getattr(_parallel._worker, "cancelled", None):
+                assert cancelled.wait(60)
+            return function(*args, **kwargs)
+
+        monkeypatch.setattr(owner, name, spy)
+        return calls
+
+    if not hasattr(signal, "pthread_kill"):
+        pytest.skip("needs POSIX signals")
+    # A shell starts background jobs with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield install
+    signal.signal(signal.SIGINT, previous)
+
+
+@with_any_threads
+def test_ctrl_c_stops_boosting_and_keeps_the_old_model(n_jobs, press_ctrl_c):
+    model = forest(n_jobs=n_jobs).fit(X, target("forest"))
+    expected, threads = output(model, X[:1]), set(threading.enumerate())
+    calls = press_ctrl_c(_stage, "sum_by_leaf")
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(n_estimators=400).fit(X, target("forest"))
+    assert len(calls) <= n_jobs
+    assert_same(output(model, X[:1]), expected)
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+@with_any_threads
+def test_ctrl_c_stops_the_growth_of_one_large_tree(n_jobs, press_ctrl_c):
+    rng = np.random.default_rng(0)
+    image, y = rng.random((1, 300, 300)), rng.integers(0, 2, (1, 300, 300))
+    model = make("classic_forest", n_candidates=1000, max_samples=1.0, max_depth=None)
+    calls = press_ctrl_c(_grower, "checkpoint")
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(n_jobs=n_jobs).fit(image, y)
+    assert len(calls) <= n_jobs
+    assert not hasattr(model, "classes_")
+
+
+@with_any_threads
+@pytest.mark.parametrize("name", ["forest", "relabeler"])
+@pytest.mark.parametrize("n_images", [1, 20])
+def test_ctrl_c_stops_predict_between_tiles(name, n_images, n_jobs, press_ctrl_c):
+    model = make(name, n_jobs=n_jobs).fit(X, target(name))
+    calls = press_ctrl_c(Cascade, "field")
+    with config_context(working_memory=0.1), pytest.raises(KeyboardInterrupt):
+        model.predict([np.tile(X[0], (8, 8, 1))] * n_images)
+    assert len(calls) <= n_jobs
+
+
+@every_learner
+def test_a_failed_refit_keeps_the_old_model(name):
+    def read(i):
+        if i == 7:
+            raise OSError("the disk is gone")
+        return X[i, ..., 0]
+
+    model = make(name).fit(X, target(name))
+    with pytest.raises(OSError, match="disk is gone"):
+        model.fit(ImageSequence(range(12), read), target(name) + 1)
+    assert model.n_features_in_ == 3
+    assert_same(output(model, X[:2]), output(fitted(name), X[:2]))
+
+
+@every_model
+def test_one_model_predicts_from_many_threads(name):
+    model = fitted(name)
+    batches = [[image[i:, i:]] for i, image in enumerate(X[:8])]
+    expected = [output(model, batch)[0] for batch in batches]
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(lambda batch: output(model, batch)[0], batches * 2)
+    assert_same(results, expected * 2)

@@ -1,0 +1,129 @@
+"""Neither tiles nor threads change a single bit of a result."""
+
+import numpy as np
+import pytest
+from models import X, Y, assert_same, classic, forest
+from numpy.testing import assert_array_equal
+from sklearn import config_context
+from sklearn.frozen import FrozenEstimator
+
+from sklearn_stf import BagOfSemanticTextons, CSSRelabeler, css_relabel
+from sklearn_stf._planes._windows import Window, plan_tiles
+from sklearn_stf._texton._cascade import Cascade
+
+# Odd sizes, so that the last cells and patches are cut short.
+MOSAIC = np.block([[[X[(i + 5 * j) % 12]] for i in range(5)] for j in range(5)])
+MOSAIC = MOSAIC[:115, :157] / 255
+HOLED = MOSAIC.copy()
+HOLED[30:70, 60:100] = HOLED[::17, ::13, 0] = np.nan
+
+FORESTS = {
+    "classic": classic(),
+    "stride 1": forest(stride=1, image_prior=False),
+    "stride 3": forest(stride=3, image_prior=False),
+    "stride 4": forest(stride=4, image_prior=False, radius=2),
+    "coarse boxes": forest(stride=1, radius=13, n_stages=1),
+    "relative radius": forest(stride=2, radius=0.04),
+    "prior": forest(stride=2, image_prior=True),
+    "averaged": forest(stride=2, image_prior=True, learning_rate=None, n_stages=3),
+}
+with_and_without_nan = pytest.mark.parametrize(
+    "image", [MOSAIC, HOLED], ids=["finite", "nan"]
+)
+
+
+@pytest.fixture(scope="module", params=FORESTS)
+def model(request):
+    return FORESTS[request.param].fit(X, Y)
+
+
+@pytest.fixture
+def assert_tiles_agree(monkeypatch):
+    """Compare one piece with tiles, and make sure that some tile saw only a part."""
+    crops, crop = [], Cascade.crop
+
+    def spy(*args, **kwargs):
+        crops.append(crop(*args, **kwargs))
+        return crops[-1]
+
+    def check(function, image):
+        expected = function([image])
+        monkeypatch.setattr(Cascade, "crop", spy)
+        with config_context(working_memory=0.2):
+            assert_same(function([image]), expected)
+        assert any(each.window != Window.whole(each.shape) for each in crops)
+        crops.clear()
+
+    return check
+
+
+@with_and_without_nan
+def test_forest(model, image, assert_tiles_agree):
+    assert_tiles_agree(model.predict_proba, image)
+
+
+def test_labels_leaves_and_bags(model, assert_tiles_agree):
+    bag = BagOfSemanticTextons(FrozenEstimator(model)).fit(X)
+    for function in model.predict, model.apply, bag.transform:
+        assert_tiles_agree(function, HOLED)
+
+
+@with_and_without_nan
+@pytest.mark.parametrize("stride", [1, 3, 4])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"patch_size": 4, "reach": 5},
+        {"patch_size": 5, "reach": 4, "voting": "hard", "refine": False},
+    ],
+    ids=["default", "classic"],
+)
+def test_relabeler(params, stride, image, assert_tiles_agree):
+    model = CSSRelabeler(forest(stride=stride, radius=0), **params).fit(X, Y)
+    assert_tiles_agree(model.predict_proba, image)
+
+
+@with_and_without_nan
+@pytest.mark.parametrize(("patch_size", "reach"), [(1, 6), (3, 0), (8, 7.5)])
+def test_css_relabel(image, patch_size, reach):
+    proba = np.random.default_rng(0).dirichlet([1, 1, 1], image.shape[:2])
+    params = {"patch_size": patch_size, "reach": reach}
+    expected = css_relabel([image], [proba], **params)
+    with config_context(working_memory=0.05):
+        assert_same(css_relabel([image], [proba], n_jobs=2, **params), expected)
+
+
+def test_threads_share_one_large_image():
+    image = np.tile(MOSAIC, (6, 4, 1))
+    model = CSSRelabeler(forest(stride=2)).fit(X, Y)
+    expected = model.predict_proba([image])
+    assert_same(model.set_params(n_jobs=3).predict_proba([image]), expected)
+
+
+@pytest.mark.parametrize("shape", [(20, 513), (40, 1025), (8001, 1)])
+def test_blocks_of_one_column_or_row(shape):
+    image = np.resize(X, (*shape, 3))
+    pointwise = classic(patch_size=1).fit(X, Y)
+    expected = pointwise.predict_proba(image.reshape(-1, 3))
+    assert_array_equal(pointwise.predict_proba([image])[0].reshape(-1, 3), expected)
+    assert forest().fit(X, Y).predict([image])[0].shape == shape
+
+
+@pytest.mark.parametrize("n_images", [1, 12])
+def test_threads_grow_the_same_trees(n_images):
+    one, three = forest(n_jobs=1), forest(n_jobs=3)
+    expected = one.fit_transform(X[:n_images], Y[:n_images])
+    with config_context(working_memory=0.001):
+        assert_same(three.fit_transform(X[:n_images], Y[:n_images]), expected)
+    assert one.describe_splits().equals(three.describe_splits())
+
+
+@pytest.mark.parametrize("shape", [(1, 10**5), (3000, 7), (700, 901)])
+def test_tiles_cover_the_image_once_within_the_budget(shape):
+    covered = np.zeros(shape, int)
+    with config_context(working_memory=1):
+        tiles = plan_tiles(shape, bytes_per_pixel=100, halo=10)
+    for tile in tiles:
+        covered[tile.slices] += 1
+        assert np.prod(tile.grow(10, shape).shape) * 100 <= 1.02 * 2**20
+    assert_array_equal(covered, 1)

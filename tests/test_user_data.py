@@ -1,0 +1,124 @@
+"""Pixels as users store them, through every estimator from end to end."""
+
+import numpy as np
+import pytest
+from models import (
+    SEGMENTERS,
+    X,
+    Y,
+    assert_same,
+    every_learner,
+    every_model,
+    every_segmenter,
+    fitted,
+    make,
+    output,
+    target,
+    write,
+)
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+FORMS = {
+    "uint16": X.astype(np.uint16) * 257,
+    "big-endian": (X.astype(np.uint16) * 257).astype(">u2"),
+    "float 0..1": X / 255,
+    "float32 0..1": (X / 255).astype(">f4"),
+    "float 0..255": X.astype(float),
+    "int64": X.astype(np.int64),
+    "Fortran order": np.asfortranarray(X),
+    "strided": X[:, ::-1].repeat(2, axis=2)[:, ::-1, ::2],
+}
+
+
+@pytest.mark.parametrize("name", ["relabeler", "pixel_classifier", "location", "bag"])
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_trains_the_same_model(name, form):
+    model = make(name).fit(FORMS[form], target(name))
+    assert_same(output(model, FORMS[form][:2]), output(fitted(name), X[:2]))
+
+
+@every_model
+def test_another_form_gives_the_same_result_or_says_why_not(name, tmp_path):
+    np.save(tmp_path / "images", X)
+    mapped = np.load(tmp_path / "images.npy", mmap_mode="r")
+    model = fitted(name)
+    for form, images in (FORMS | {"memory-mapped": mapped}).items():
+        if form == "float 0..255":
+            with pytest.raises(ValueError, match="scale cannot be known"):
+                output(model, images[:2])
+        else:
+            assert_same(output(model, images[:2]), output(model, X[:2]))
+
+
+def with_hot_pixel(images):
+    images[:, 5, 5] = 65535
+    return images
+
+
+@pytest.mark.parametrize("name", ["relabeler", "pixel_classifier"])
+@pytest.mark.parametrize(
+    "images",
+    [
+        pytest.param(X.astype(np.uint16) * 16, id="12 bits"),
+        pytest.param(X.astype(np.uint16), id="8 bits in 16"),
+        pytest.param(X.astype(np.int16) * 8 - 1000, id="signed"),
+        pytest.param(X * -1e-6 - 40, id="negative and faint"),
+        pytest.param(with_hot_pixel(X.astype(np.uint16)), id="hot pixel"),
+    ],
+)
+def test_narrow_ranges_keep_their_contrast(name, images):
+    assert make(name).fit(images, Y).score(images, Y) > fitted(name).score(X, Y) - 0.04
+
+
+@every_model
+def test_a_grey_file_among_colour_ones(name, tmp_path):
+    paths = write(tmp_path / "images", X)
+    Image.fromarray(X[0, ..., 1]).save(paths[0])
+    expanded = np.concatenate([X[:1, ..., [1, 1, 1]], X[1:]])
+    expected = output(make(name).fit(expanded, target(name)), expanded[:2])
+    assert_same(output(make(name).fit(paths, target(name)), paths[:2]), expected)
+
+
+@every_learner
+@pytest.mark.parametrize("bands", [0, [0, 2], [0, 1, 2] * 3], ids=["1", "2", "9"])
+def test_any_number_of_bands(name, bands):
+    images, y = X[..., bands], target(name)
+    model = make(name).fit(images, y)
+    assert model.n_features_in_ == np.size(bands)
+    assert np.isfinite(output(model, images[:2])).all()
+    if hasattr(model, "score"):
+        assert model.score(images, y) > 0.7
+
+
+@every_segmenter
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_missing_pixels_are_unlabelled_and_do_not_spread(name, value):
+    images, missing = X / 255, np.zeros(Y.shape, bool)
+    missing[:, 8:12, 10:16] = missing[:, 0, 0] = missing[3] = True
+    images[missing, 1] = value
+    labels, proba = fitted(name).predict(images), fitted(name).predict_proba(images)
+    assert_array_equal(labels == -1, missing)
+    assert np.isnan(proba[missing]).all()
+    assert_allclose(proba[~missing].sum(axis=-1), 1, atol=1e-5)
+    assert (labels == fitted(name).predict(X))[~missing].mean() > 0.95
+
+
+@every_segmenter
+def test_missing_pixels_teach_nothing(name):
+    images, y = X / 255, Y.copy()
+    images[:, 8:12, 10:16], y[:, 8:12, 10:16] = np.nan, 50
+    model = make(name).fit(images, y)
+    assert 50 not in model.predict(X)
+    assert 50 not in model.predict(np.nan_to_num(images, nan=0.5))
+
+
+@pytest.mark.parametrize("name", ["relabeler", "pixel_classifier"])
+def test_void_of_255_is_what_a_missing_pixel_gets(name):
+    owner = "estimator__" if "ignore_label" not in SEGMENTERS[name].get_params() else ""
+    y = np.select([Y == 3, Y == 7], [0, 1], 255).astype(np.uint8)
+    model = make(name, **{f"{owner}ignore_label": 255}).fit(X, y)
+    image = X[0] / 255
+    image[2, 3] = np.nan
+    assert np.argwhere(model.predict([image])[0] == 255).tolist() == [[2, 3]]
+    assert model.score(X, y) == pytest.approx((model.predict(X) == y)[y < 255].mean())
