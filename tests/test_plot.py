@@ -130,7 +130,8 @@ def test_confusion_counts_pixels_predicted_as_unlabelled():
 
 def test_geometric_context_is_enlarged_and_drawn_without_gradients():
     maps = np.zeros((2, 1, 9))
-    maps[0, :, 6] = maps[1, :, 0] = 1
+    maps[0, :, 6] = 1
+    maps[1, :, :4] = 0.4, 0.1, 0.2, 0.3  # more likely some wall than ground
     maps[..., 7:] = 5
     transformer = FunctionTransformer(lambda images: [maps])
     display = GeometricContextDisplay.from_estimator(transformer, np.eye(8))
@@ -138,7 +139,7 @@ def test_geometric_context_is_enlarged_and_drawn_without_gradients():
     assert_allclose(drawn["sky"].get_array()[[0, -1]], [[1] * 8, [0] * 8])
     overlay = drawn["likeliest surface"].get_array() / 255
     assert_allclose(overlay[0, 0], drawn["sky"].cmap(1.0))
-    assert_allclose(overlay[-1, 0], drawn["ground"].cmap(1.0))
+    assert_allclose(overlay[-1, 0], drawn["right"].cmap(1.0))
 
 
 @pytest.mark.parametrize("radius", [4, 0.2])

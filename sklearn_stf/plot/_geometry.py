@@ -11,13 +11,15 @@ from ._probability import ProbabilityDisplay
 from ._segmentation import SegmentationDisplay
 
 COLORS = "#a6761d", "#e7298a", "#ffd92f", "#6a3dd9", "#1fa84f", "#f03b20", "#56b4e9"
+WALLS = slice(1, 4)
 
 
 class GeometricContextDisplay:
     """Show a photo, its likeliest surfaces and the likelihood of each of the seven.
 
-    Each map has the colour that its surface has in the overlay. Make a display with
-    :meth:`from_estimator` or :meth:`from_predictions`.
+    Each map has the colour that its surface has in the overlay. There, left, center and
+    right first count together, as one wall. Make a display with :meth:`from_estimator`
+    or :meth:`from_predictions`.
 
     Parameters
     ----------
@@ -71,14 +73,14 @@ class GeometricContextDisplay:
                 f"got {maps.shape}."
             )
         maps = resize(maps[..., : len(COLORS)], photo.shape[:2], order=1, mode="edge")
-        surfaces = np.where(np.isnan(maps[..., 0]), -1, maps.argmax(axis=-1))
 
         self.axes_ = make_panels(ax, 2 + len(COLORS), photo.shape)
         first, second, *others = self.axes_
         self.figure_ = first.figure
         show(first, photo)
         first.set_title("photo")
-        SegmentationDisplay(photo, surfaces).plot(second, colors=COLORS, legend=False)
+        overlay = SegmentationDisplay(photo, _likeliest_surfaces(maps))
+        overlay.plot(second, colors=COLORS, legend=False)
         second.set_title("likeliest surface")
         likelihoods = ProbabilityDisplay(maps, class_names=SURFACE_NAMES)
         likelihoods.plot(others, uncertainty=False, colorbar=False)
@@ -125,3 +127,11 @@ class GeometricContextDisplay:
             The display, drawn.
         """
         return cls(image, maps).plot(ax)
+
+
+def _likeliest_surfaces(maps: np.ndarray) -> np.ndarray:
+    """Label each pixel, or -1 for NaN. Doubt about its side does not unmake a wall."""
+    walls, scores = maps[..., WALLS], maps.copy()
+    is_best = walls == walls.max(axis=-1, keepdims=True)
+    scores[..., WALLS] = is_best * walls.sum(axis=-1, keepdims=True)
+    return np.where(np.isnan(maps[..., 0]), -1, scores.argmax(axis=-1))

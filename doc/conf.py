@@ -1,0 +1,91 @@
+"""Sphinx configuration. The build needs no network."""
+
+from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
+from sphinx_gallery.sorting import ExplicitOrder
+
+import sklearn_stf
+
+project = "sklearn-stf"
+copyright = "The sklearn-stf developers"
+release = sklearn_stf.__version__
+
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.doctest",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build", "_templates"]
+templates_path = ["_templates"]
+default_role = "py:obj"
+smartquotes = False
+toc_object_entries_show_parents = "hide"
+
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+
+html_theme = "pydata_sphinx_theme"
+html_title = project
+html_math_renderer = "mathml"
+html_show_sourcelink = False
+html_static_path = ["_static"]
+html_css_files = ["custom.css"]
+html_theme_options = {"header_links_before_dropdown": 7, "navbar_align": "left"}
+html_sidebars = {
+    page: []
+    for page in ["architecture", "benchmarks", "changelog", "methods", "model_card"]
+}
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "auto_examples",
+    "backreferences_dir": "generated/backreferences",
+    "doc_module": "sklearn_stf",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "thumbnail_size": (560, 300),
+    "within_subsection_order": ExplicitOrder(
+        [
+            "plot_quick_start.py",
+            "plot_scribbles.py",
+            "plot_own_folder.py",
+            "plot_relabelling.py",
+            "plot_textons.py",
+            "plot_parameter_grid.py",
+            "plot_pixel_pairs.py",
+            "plot_categorisation.py",
+            "plot_geometric_context.py",
+            "plot_places.py",
+            "plot_place_boxes.py",
+            "plot_place_directions.py",
+            "*",
+        ]
+    ),
+}
+
+
+def write_mathml(translator, node):
+    """Write a formula as MathML, since Sphinx's own way loads MathJax from the web."""
+    is_block = isinstance(node, nodes.math_block)
+    translator.body.append(tex2mathml(node.astext(), as_block=is_block))
+    raise nodes.SkipNode
+
+
+def escape_attribute(app, what, name, obj, options, lines):
+    """Keep the trailing underscore in a shape from being read as a link."""
+    lines[:] = [
+        line.replace("(n_features_in_,", r"(n_features_in\_,") for line in lines
+    ]
+
+
+def is_inherited_link(app, domain, node):
+    """Excuse the links to scikit-learn's manual in docstrings inherited from it."""
+    return "docstring of sklearn." in (node.source or "") or None
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", escape_attribute)
+    app.connect("warn-missing-reference", is_inherited_link)
+    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
