@@ -7,12 +7,10 @@ An image's category is the number that starts its file name. Every method is fit
 train with the histogram intersection kernel, and takes the C that is best on val.
 """
 
-import argparse
-import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from _common import N_JOBS, run_parts, show, timed
 from skimage.color import rgb2hsv
 from skimage.feature import hog
 from skimage.transform import resize
@@ -45,34 +43,29 @@ def as_shares(describe) -> FunctionTransformer:
 
 
 def evaluate(transformer, y, photos: dict, categories: dict) -> dict:
-    start = time.perf_counter()
-    transformer.fit(photos["train"], y)
-    fitted = time.perf_counter()
-    tables = {split: transformer.transform(each) for split, each in photos.items()}
-    seconds = (time.perf_counter() - fitted) / sum(map(len, photos.values()))
+    _, fitting = timed(transformer.fit, photos["train"], y)
+    tables, seconds = timed(
+        lambda: {split: transformer.transform(each) for split, each in photos.items()}
+    )
+    seconds /= sum(map(len, photos.values()))
     kernels = {
         split: histogram_intersection_kernel(table, tables["train"])
         for split, table in tables.items()
     }
 
-    def accuracy(C: float, split: str) -> float:
+    def score(C: float, split: str) -> float:
         svc = SVC(C=C, kernel="precomputed").fit(kernels["train"], categories["train"])
         return 100 * svc.score(kernels[split], categories[split])
 
-    C = max(C_VALUES, key=lambda C: accuracy(C, "val"))
-    scores = {f"{split} %": accuracy(C, split) for split in photos if split != "train"}
-    return {"C": C, **scores, "fit s": fitted - start, "ms an image": 1000 * seconds}
+    C = max(C_VALUES, key=lambda C: score(C, "val"))
+    scores = {f"{split} %": score(C, split) for split in photos if split != "train"}
+    return {"C": C, **scores, "fit s": fitting, "ms an image": 1000 * seconds}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--n-jobs", type=int, default=1)
-    args = parser.parse_args()
-
+def accuracy(data: Path) -> None:
     sets = {
         split: load_segmentation_folder(
-            args.data / split / "images", args.data / split / "labels", void=255
+            data / split / "images", data / split / "labels", void=255
         )
         for split in ("train", "val", "test")
     }
@@ -81,16 +74,15 @@ def main() -> None:
         split: [int(Path(name).name.split("_")[0]) for name in each.filenames]
         for split, each in sets.items()
     }
-    bag = BagOfSemanticTextons(n_jobs=args.n_jobs, random_state=0)
+    bag = BagOfSemanticTextons(n_jobs=N_JOBS, random_state=0)
     methods = {
         "textons from image labels": (bag, categories["train"]),
         "textons from pixel labels": (bag, list(sets["train"].target)),
         "HSV histogram": (as_shares(color_histogram), None),
         "HOG": (as_shares(hog_histogram), None),
     }
-    rows = {name: evaluate(*each, photos, categories) for name, each in methods.items()}
-    print(pd.DataFrame.from_dict(rows, orient="index").round(1).to_string())
+    show({name: evaluate(*each, photos, categories) for name, each in methods.items()})
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, accuracy)

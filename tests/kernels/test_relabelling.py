@@ -1,0 +1,101 @@
+"""The kernels of relabelling, each against NumPy or scikit-image."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from skimage.color import rgb2hsv
+from strategies import byte_images, rngs
+
+from sklearn_stf._planes._field import Field
+from sklearn_stf._planes._windows import Window
+from sklearn_stf._relabel._kernels import (
+    BlockField,
+    RefinedField,
+    describe_patches,
+    sum_patches,
+    vote,
+)
+
+sizes = st.integers(1, 5)
+
+
+def patch_sums(values, size):
+    for axis in 0, 1:
+        values = np.add.reduceat(values, range(0, values.shape[axis], size), axis)
+    return values
+
+
+def shares(values):
+    return values / values.sum(axis=-1, keepdims=True)
+
+
+@given(byte_images(n_channels=3), sizes, st.sampled_from([1, 3, 8, 256]), st.booleans())
+def test_describe_patches(pixels, size, n_bins, as_hsv):
+    levels = (
+        (rgb2hsv(pixels) * [256, 255, 255] + 1e-6).astype(int) if as_hsv else pixels
+    )
+    bins = levels.astype(int) * n_bins // 256
+    expected = shares(patch_sums(np.eye(n_bins)[bins], size))
+    result = describe_patches(pixels, size, n_bins, as_hsv)
+    assert_allclose(result, expected.reshape(*expected.shape[:2], -1), rtol=1e-6)
+
+
+@given(byte_images(), st.integers(1, 3), sizes, st.booleans(), rngs)
+def test_sum_patches(cells, stride, size, has_holes, rng):
+    field = Field(shares(cells + np.float32(1)), stride, 3, 5)
+    window = Window(3, 5, 3 + stride * cells.shape[0], 5 + stride * cells.shape[1])
+    missing = rng.random(window.shape) < 0.3 * has_holes
+    expected = patch_sums(field.proba(window) * ~missing[..., None], size)
+    result = sum_patches(field, window, size, missing if has_holes else None)
+    assert_allclose(result, expected, rtol=1e-5)
+
+
+@given(byte_images(), st.integers(0, 5), rngs)
+def test_vote(cells, n_features, rng):
+    ballots = np.ascontiguousarray(cells.transpose(2, 0, 1), np.float32)
+    features = rng.random((n_features, *cells.shape[:2]), np.float32)
+    offsets, penalties = rng.integers(-4, 5, (9, 2)), rng.random(9, np.float32)
+    expected = np.zeros(ballots.shape)
+    for y, x in np.ndindex(cells.shape[:2]):
+        for (i, j), penalty in zip(offsets + np.array([y, x]), penalties, strict=True):
+            if 0 <= i < cells.shape[0] and 0 <= j < cells.shape[1]:
+                distance = ((features[:, y, x] - features[:, i, j]) ** 2).sum()
+                expected[:, y, x] += np.exp(-penalty - distance) * ballots[:, i, j]
+    assert_allclose(vote(features, ballots, offsets, penalties), expected, rtol=2e-4)
+
+
+@given(byte_images(), sizes)
+def test_block_field(cells, size):
+    values = cells + np.float32(1)
+    expected = shares(values).repeat(size, axis=0).repeat(size, axis=1)
+    skip = size // 2
+    window = Window(3 + skip, 5 + skip, 3 + len(expected), 5 + expected.shape[1])
+    result = BlockField(values, size, 3, 5).proba(window)
+    assert_allclose(result, expected[skip:, skip:], rtol=1e-5)
+
+
+@given(byte_images(n_channels=3), sizes, st.sampled_from([1, 3, 30]), rngs)
+def test_refined_field(colors, size, n_classes, rng):
+    height, width, _ = colors.shape
+    patch_colors = np.ascontiguousarray(colors[::size, ::size])
+    before = rng.random((height, width, n_classes), np.float32)
+    verdicts = rng.random((*patch_colors.shape[:2], n_classes), np.float32)
+
+    y, x = np.indices((height, width))
+    total = 0.16
+    for dy, dx in np.ndindex(3, 3):
+        i = (y // size + dy - 1).clip(0, verdicts.shape[0] - 1)
+        j = (x // size + dx - 1).clip(0, verdicts.shape[1] - 1)
+        unlike = ((colors / 1 - patch_colors[i, j]) / [34, 17, 17]) ** 2
+        apart = ((y + 0.5) / size - i - 0.5) ** 2 + ((x + 0.5) / size - j - 0.5) ** 2
+        weights = np.exp(-(unlike.sum(axis=-1) + apart) / 2)
+        total = total + weights[..., None] * verdicts[i, j]
+    expected = shares(total * (before + min(0.04, 1 / n_classes)))
+
+    window = Window(3, 5, 3 + height, 5 + width)
+    source = Field(before, 1, 3, 5)
+    field = RefinedField(source, window, verdicts, size, colors, patch_colors)
+    top, left = rng.integers((height, width))
+    part = window._replace(top=3 + top, left=5 + left)
+    assert_allclose(field.proba(part), expected[top:, left:], rtol=3e-4)
