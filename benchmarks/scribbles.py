@@ -69,7 +69,7 @@ def fields(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 
 
 def scribble(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw twelve strokes a class, which keep to it, and clear of borders if they can."""
+    """Draw twelve strokes inside each class, clear of its borders if it is thick."""
     labels = np.full(truth.shape, -1)
     turns = np.array([0, 0.4, -0.4, 0.8, -0.8, 1.3, -1.3])
     for label in np.unique(truth):

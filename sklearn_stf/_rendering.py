@@ -26,7 +26,7 @@ def paint(
     painter: Painter,
     n_jobs: int | None,
 ) -> np.ndarray | None:
-    """Fill ``out`` from the tiles' fields, and return the mask of NaN pixels, if any."""
+    """Fill ``out`` from the tiles' fields, and return a mask of any NaN pixels."""
     missing = np.zeros(image.shape[:2], bool) if image.dtype.kind == "f" else None
 
     def paint_strip(field: Field, strip: Window) -> None:

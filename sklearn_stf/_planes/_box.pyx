@@ -40,6 +40,7 @@ def mean_between(
     cdef Py_ssize_t n, i, top, bottom, last = images.shape[1] - 1
     cdef int64_t start, stop
     cdef const uint8_t* image
+    cdef uint8_t* row
 
     with nogil:
         for n in range(images.shape[0]):
@@ -65,9 +66,8 @@ def mean_between(
                     pitch,
                     &strip[0],
                 )
-                average_across(
-                    &strip[0], &prefix[0], pitch, n_channels, col_edges, &out[n, i, 0, 0]
-                )
+                row = &out[n, i, 0, 0]
+                average_across(&strip[0], &prefix[0], pitch, n_channels, col_edges, row)
 
 
 cdef bint fits(const int64_t[:, ::1] edges, Py_ssize_t size, Py_ssize_t n) noexcept:
@@ -128,8 +128,10 @@ cdef inline void average_across(
     for k in range(pitch):
         following[k] = prefix[k] + strip[k]
     for j in range(edges.shape[0]):
-        left, right = edges[j, 0] // UNIT * n_channels, edges[j, 1] // UNIT * n_channels
-        cut, extra = <float>(edges[j, 0] % UNIT) / UNIT, <float>(edges[j, 1] % UNIT) / UNIT
+        left = edges[j, 0] // UNIT * n_channels
+        right = edges[j, 1] // UNIT * n_channels
+        cut = <float>(edges[j, 0] % UNIT) / UNIT
+        extra = <float>(edges[j, 1] % UNIT) / UNIT
         scale = <float>(UNIT // 32) / (edges[j, 1] - edges[j, 0])
         for k in range(n_channels):
             total = <int32_t>(prefix[right + k] - prefix[left + k])

@@ -106,8 +106,8 @@ cdef void measure_run(
             )
     for x in range(n):
         total = line_gain / (
-            fabsf(bend[0][x]) + fabsf(bend[1][x]) + fabsf(bend[2][x]) + fabsf(bend[3][x])
-            + line_noise
+            fabsf(bend[0][x]) + fabsf(bend[1][x]) + fabsf(bend[2][x])
+            + fabsf(bend[3][x]) + line_noise
         )
         for k in range(4):
             value[6 + k][x] = total * fabsf(bend[k][x])

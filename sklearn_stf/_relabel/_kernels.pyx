@@ -17,6 +17,10 @@ cdef float STRANGER = 0.16  # the verdict for any class on a pixel unlike every 
 cdef float DOUBT = 0.04  # added to each probability, so that verdicts can overrule it
 
 
+cdef new_patches(height, width, size, depth):
+    return np.zeros((-(height // -size), -(width // -size), depth), np.float32)
+
+
 def describe_patches(
     const uint8_t[:, :, ::1] pixels, Py_ssize_t size, Py_ssize_t n_bins, bint as_hsv
 ):
@@ -24,7 +28,7 @@ def describe_patches(
     if pixels.shape[2] != 3 or size < 1 or not 1 <= n_bins <= 256:
         raise ValueError("Expected three bands, and 1 to 256 bins.")
     cdef Py_ssize_t height = pixels.shape[0], width = pixels.shape[1], y, x, j, k
-    result = np.zeros(((height - 1) // size + 1, (width - 1) // size + 1, 3 * n_bins), "f4")
+    result = new_patches(height, width, size, 3 * n_bins)
     cdef float[:, :, ::1] out = result
     cdef int[:, ::1] bins = np.empty((3, width), np.intc)
     cdef float* counts
@@ -69,12 +73,12 @@ def sum_patches(
 ):
     """Sum a field's values over each patch of a window, but for ``missing`` pixels."""
     field.check_window(window)
-    cdef Py_ssize_t top = window[0], left = window[1], n = field.n_classes, y, x, j, k
+    cdef Py_ssize_t top = window[0], left = window[1], n = field.n_classes, y, x, j
     cdef Py_ssize_t height = window.shape[0], width = window.shape[1]
     cdef bint masked = missing is not None
     if size < 1 or (masked and (missing.shape[0], missing.shape[1]) != window.shape):
         raise ValueError("The patches do not fit the window.")
-    result = np.zeros(((height - 1) // size + 1, (width - 1) // size + 1, n), "f4")
+    result = new_patches(height, width, size, n)
     cdef float[:, :, ::1] out = result
     cdef float[::1] buffer = field.new_buffer(width)
     cdef float[::1] columns = np.zeros(width * n, np.float32)

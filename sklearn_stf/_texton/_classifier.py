@@ -66,8 +66,8 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
     radius : int, float or "auto", default="auto"
         The half-width of the largest box; others have a half, a quarter... of it. An
         int counts pixels, 0 meaning no boxes, and a float in (0, 1) is a share of each
-        image's shorter side. "auto" is 24 times the stride, or 8 times for scribbles. No
-        box is smaller than a cell.
+        image's shorter side. "auto" is 24 times the stride, or 8 times for scribbles.
+        No box is smaller than a cell.
     feature_type : {"value", "sum", "diff", "abs", "all"} or tuple, default="all"
         How two probes are combined: ``a``, ``a + b``, ``a - b`` or ``|a - b|``.
     n_candidates : int, default=128

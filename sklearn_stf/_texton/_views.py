@@ -36,13 +36,13 @@ def plan_views(
     budget = PLANE_BUDGET / cascade.bytes_per_cell(shape) * stride**2
     order = covering_order(labels.counts, rng)
     sizes = labels.shapes.prod(axis=1)
-    least = np.minimum(sizes, (TILE * stride + 2 * cascade.halo(shape, 1)) ** 2)
+    least = np.minimum(sizes, (TILE * stride + 2.0 * cascade.halo(shape, 1)) ** 2)
     views = [(i, False) for i in order] + [(i, True) for i in order if augment]
     n_fitting = np.searchsorted(
         np.cumsum([least[i] for i, _ in views]), budget, "right"
     )
     n_covering = labels.counts[order].astype(bool).argmax(axis=0).max() + 1
-    views = sorted(views[: max(min(n_fitting, MAX_VIEWS), n_covering)])
+    views = sorted(views[: max(min(int(n_fitting), MAX_VIEWS), n_covering)])
 
     # The largest allowance for which the views, each cut down to it, fit the budget.
     ranked = np.sort([sizes[i] for i, _ in views])

@@ -1,0 +1,110 @@
+"""Measure time and peak memory on large inputs, each in a process of its own.
+
+DATA holds camvid/<split>/images and labels. Large inputs are made from its frames.
+Memory is read from /proc, so this runs on Linux.
+"""
+
+import re
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from _common import N_JOBS, load, run_parts, show, timed
+from PIL import Image
+from sklearn.pipeline import make_pipeline
+
+from sklearn_stf import (
+    CSSRelabeler,
+    GeometricContextTransformer,
+    LocationForestClassifier,
+    SemanticTextonForestClassifier,
+)
+
+
+def status_gb(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e9
+
+
+def measure(function: Callable, *args: Any) -> dict[str, float]:
+    before = status_gb("VmRSS")
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    result, seconds = timed(function, *args)
+    output = sum(a.nbytes for a in result) if isinstance(result, np.ndarray) else 0
+    peak = status_gb("VmHWM")
+    return {
+        "s": seconds,
+        "peak GB": peak,
+        "GB beyond data": peak - before - output / 1e9,
+    }
+
+
+def measure_apart(function: Callable, *args: Any) -> dict[str, float]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(measure, function, *args).result()
+
+
+def default_model() -> CSSRelabeler:
+    return CSSRelabeler(SemanticTextonForestClassifier(n_jobs=N_JOBS, random_state=0))
+
+
+def mosaic(images: list, height: int, width: int) -> np.ndarray:
+    rows, cols = -(height // -images[0].shape[0]), -(width // -images[0].shape[1])
+    picks = np.arange(rows * cols).reshape(rows, cols) % len(images)
+    return np.vstack([np.hstack([images[i] for i in row]) for row in picks])[
+        :height, :width
+    ]
+
+
+def large_image(data: Path) -> None:
+    images, labels = load(data / "camvid/train", every=12)
+    model = default_model().fit(images, labels)
+    shapes = {"5 megapixels": (1826, 2739), "50 megapixels": (5774, 8660)}
+    show(
+        {
+            k: measure_apart(model.predict, [mosaic(images, *s)])
+            for k, s in shapes.items()
+        },
+        2,
+    )
+
+
+def many_paths(data: Path) -> None:
+    images, labels = (
+        sorted((data / "camvid/train" / f).iterdir()) for f in ("images", "labels")
+    )
+    model = default_model().set_params(estimator__ignore_label=255)
+    show(
+        {
+            f"{n * len(images)} paths": measure_apart(model.fit, images * n, labels * n)
+            for n in (1, 10)
+        },
+        2,
+    )
+
+
+def large_files(data: Path) -> None:
+    """Fit a location Pipeline on ten 12-megapixel files, each listed many times."""
+    model = make_pipeline(
+        GeometricContextTransformer(n_jobs=N_JOBS),
+        LocationForestClassifier(n_jobs=N_JOBS),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / f"{i}.jpg" for i in range(10)]
+        for path, image in zip(paths, load(data / "camvid/train", 30)[0], strict=False):
+            Image.fromarray(image).resize((4000, 3000)).save(path)
+        show(
+            {
+                f"{10 * n} files": measure_apart(model.fit, paths * n, range(10 * n))
+                for n in (10, 100)
+            },
+            2,
+        )
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, large_image, many_paths, large_files)
