@@ -78,6 +78,16 @@ def test_normalize_sees_through_lighting():
     assert fit(normalize=False).score(dusk, PLACES) < 0.5
 
 
+def test_smooth_maps_that_change_do_not_crowd_out_detail():
+    def with_weather(seed):
+        blobs = gaussian_filter(make_views(12, seed), (0, 4, 6, 0))
+        return np.concatenate([VIEWS, blobs, blobs[..., ::-1, :]], axis=-1)
+
+    forest = LocationForestClassifier(100, random_state=0).fit(with_weather(1), PLACES)
+    assert forest.score(with_weather(2), PLACES) == 1
+    assert (forest.describe_splits().channel_a < 2).mean() > 1 / 3
+
+
 def test_photos_may_differ_in_size():
     queries = [
         v.repeat(1 + i, axis=0).repeat(2 + i, axis=1) for i, v in enumerate(VIEWS)
@@ -86,10 +96,10 @@ def test_photos_may_differ_in_size():
 
 
 def test_unknown_places_get_low_probabilities():
-    forest = fit()
+    forest = fit(500)
     known = forest.predict_proba((VIEWS + make_views(12, seed=1)) / 2).max(axis=1)
     unknown = forest.predict_proba(make_views(12, seed=2)).max(axis=1)
-    assert np.median(unknown) < 0.5 < 0.8 < known.min()
+    assert np.median(unknown) < 0.7 < 0.95 < known.min()
 
 
 def test_a_result_depends_on_neither_threads_nor_other_queries():

@@ -23,12 +23,13 @@ from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples
 from .._planes._frame import PLAIN_VIEW, Frame
 from .._sklearn import Interval, StrOptions
 from .._trees import Forest, Splitter, encode_feature_types, grow_tree
-from ._contrast import learn_background, normalize_planes
+from ._contrast import Normalizer
 from ._votes import MAX_PLACES, Voters, Votes
 
 # Shifts (down, right) of training images and of queries, as shares of the frame.
 JITTERS = np.array([(0, 0), (-0.04, 0), (0.04, 0), (0, -0.025), (0, 0.025)])
 PANS = np.array([(0, right / 20) for right in (0, -1, 1, -2, 2, -3, 3, -4, 4)])
+SCOUTS = slice(None, None, 6)  # the trees that try all pans, to choose one for the rest
 PAN_TRUST = 0.75  # a panned query has more chances to match by luck
 SHARPNESS = 14  # power that turns votes by margin into probabilities
 MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
@@ -44,11 +45,11 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     Parameters
     ----------
-    n_estimators : int, default=2000
+    n_estimators : int, default=3000
         The number of trees. More are more accurate, and cost time in proportion.
-    max_depth : int or None, default=6
+    max_depth : int or None, default=5
         The depth of a tree. None grows it until its leaves are pure.
-    radius : int or float, default=0.05
+    radius : int or float, default=0.04
         The half-width of the largest box. An int counts pixels of the images that
         this estimator receives, 0 meaning single pixels; a float in (0, 1) is a share
         of their shorter side. The other boxes have half this radius.
@@ -72,8 +73,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         way to their leaf, and sharpens the result.
     normalize : bool, default=True
         Whether to remove from each image its broad shading, its contrast and the
-        pattern that all training images share. Turn it off if an image's overall
-        level tells its class.
+        pattern that all training images share, and to keep smooth maps from crowding
+        out detailed ones. Turn it off if an image's overall level tells its class.
     augment : bool, default=True
         Whether to train on slightly shifted copies, and to try each query panned by up
         to a fifth of its width.
@@ -135,10 +136,10 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     def __init__(
         self,
-        n_estimators: int = 2000,
+        n_estimators: int = 3000,
         *,
-        max_depth: int | None = 6,
-        radius: int | float = 0.05,
+        max_depth: int | None = 5,
+        radius: int | float = 0.04,
         window: float = 0.35,
         feature_type: str | tuple[str, ...] = ("sum", "diff"),
         n_candidates: int = 64,
@@ -231,6 +232,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         by_place = np.argsort(places, kind="stable")
         n_drawn = count_samples(self.max_samples, len(images))
         by_margin = self.voting == "margin"
+        normalizer = self._normalizer
+        channels = normalizer.channels if normalizer else range(self.n_features_in_)
 
         def grow(job: tuple[int, int]) -> tuple[list[np.ndarray], csr_array]:
             n_trees, seed = job
@@ -244,7 +247,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
                 frame.samples(planes, drawn, views, corner),
                 places[drawn].repeat(len(views)),
                 slot_ranges=frame.slot_ranges(span),
-                channels=np.arange(self.n_features_in_, dtype=np.uint16),
+                channels=np.array(channels, np.uint16),
                 feature_types=feature_types,
                 n_candidates=self.n_candidates,
                 n_thresholds=self.n_thresholds,
@@ -269,7 +272,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         return self
 
     def _read_references(self, images: Images, normalize: bool) -> np.ndarray:
-        """Return the planes of all images, and learn their background if wanted."""
+        """Return the planes of all images, normalised if wanted."""
         shape = self._frame.planes_shape(len(images), self.n_features_in_)
         check_result_size(shape, np.uint8, "the images' box means")
         planes = np.empty(shape, np.uint8)
@@ -278,7 +281,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             planes[:, which] = chunk
 
         self._frame.scan(store, images, self._value_range, self.n_jobs, CHUNK)
-        self._background = learn_background(planes) if normalize else None
+        self._normalizer = Normalizer.learn(planes) if normalize else None
         thread_map(
             lambda which: store(self._normalize(planes[:, which]), which),
             gen_batches(len(images), CHUNK),
@@ -287,9 +290,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         return planes
 
     def _normalize(self, planes: np.ndarray) -> np.ndarray:
-        if self._background is None:
-            return planes
-        return normalize_planes(planes, self._background)
+        return self._normalizer(planes) if self._normalizer else planes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each place.
@@ -311,18 +312,27 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         shape = len(images), len(self.classes_)
         check_result_size(shape, np.float64, "the probabilities")
         proba = np.empty(shape)
-        pans = PANS if self._augmented else PLAIN_VIEW
         sharpness = SHARPNESS if self._votes.voters.by_margin else 1
 
         def fill(planes: np.ndarray, which: slice) -> None:
-            samples = self._frame.samples(self._normalize(planes), views=pans)
-            votes = self._votes.poll(samples).reshape(-1, len(pans), shape[1])
-            votes[:, 1:] = 1 + PAN_TRUST * (votes[:, 1:] - 1)
-            odds = votes.max(axis=1) ** sharpness
+            odds = self._poll(self._normalize(planes)) ** sharpness
             proba[which] = odds / odds.sum(axis=1, keepdims=True)
 
         self._frame.scan(fill, images, self._value_range, self.n_jobs, CHUNK)
         return proba
+
+    def _poll(self, planes: np.ndarray) -> np.ndarray:
+        """Return each place's votes for each image, as it is or at its best pan."""
+        if not self._augmented:
+            return self._votes.poll(self._frame.samples(planes))
+        samples = self._frame.samples(planes, views=PANS)
+        peaks = self._votes.poll(samples, SCOUTS).max(axis=1).reshape(-1, len(PANS))
+        plain = np.arange(0, samples.size, len(PANS))
+        panned = plain + 1 + peaks[:, 1:].argmax(axis=1)
+        votes = self._votes.poll(samples.take(np.concatenate([plain, panned])))
+        return np.maximum(
+            votes[: len(plain)], 1 + PAN_TRUST * (votes[len(plain) :] - 1)
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the likeliest place.
@@ -364,8 +374,9 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         n_channels = self._value_range.n_channels
         self._frame.check_nodes(self._votes.voters.forest.nodes, n_channels)
         if self.classes_.shape != (self._votes.n_places,) or not (
-            self._background is None
-            or self._background.shape == self._frame.planes_shape(1, n_channels)
+            self._normalizer is None
+            or self._normalizer.background.shape
+            == self._frame.planes_shape(1, n_channels)
         ):
             raise ValueError("The places or the background do not fit the trees.")
 

@@ -1,36 +1,89 @@
 """What sets a frame apart, freed of its lighting and of what all frames share."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from .._planes._boxes import box_mean
 
-SURROUND = 0.37  # half-width of the box whose mean is removed, as a share of the frame
+WIDE, NARROW = (
+    0.37,
+    0.08,
+)  # half-widths of a cell's surroundings, in shares of the frame
 BACKGROUND = 0.8  # share removed of the average frame, which few photos estimate badly
 SPREAD = 32  # standard deviation of the result
 
 
-def _local_contrast(planes: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class Normalizer:
+    """Turns planes (n_sizes, n_images, H, W, C) into standardised local contrast.
+
+    Attributes
+    ----------
+    smoothness : ndarray of shape (n_channels,)
+        The share of a channel's differences between images that a cell's neighbours
+        explain. Splits on a smooth map survive every shift, so trees would choose
+        little else, yet it holds few independent values and a snowfall changes them
+        all. Such a map is sharpened to its outlines, and drawn less often.
+    background : ndarray of shape (n_sizes, 1, H, W, n_channels)
+        The contrast that frames share: sky above, road below, a car's bonnet.
+    """
+
+    smoothness: np.ndarray
+    background: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not (
+            (self.background.dtype, self.background.ndim) == (np.int16, 5)
+            and self.smoothness.shape == self.background.shape[-1:]
+            and ((self.smoothness >= 0) & (self.smoothness <= 1)).all()
+        ):
+            raise ValueError("The background does not fit the channels.")
+
+    @classmethod
+    def learn(cls, planes: np.ndarray) -> Self:
+        some = planes[:, :: max(1, planes.shape[1] // 32)]
+        wide, narrow = (
+            _contrast(some, share).var(axis=1).sum(axis=(0, 1, 2))
+            for share in (WIDE, NARROW)
+        )
+        smoothness = (1 - narrow / np.maximum(wide, 1)).clip(0, 1)
+        average = planes.mean(axis=1, keepdims=True).round().astype(np.uint8)
+        background = np.rint(BACKGROUND * _sharpen(average, smoothness))
+        return cls(smoothness, background.astype(np.int16))
+
+    @property
+    def channels(self) -> np.ndarray:
+        """Each channel's number, repeated as often as it should be drawn."""
+        detail = np.maximum(1 - self.smoothness, 1e-3)
+        repeats = np.ceil(8 * detail / detail.max()).astype(int)
+        return np.arange(len(detail)).repeat(repeats)
+
+    def __call__(self, planes: np.ndarray) -> np.ndarray:
+        contrast = _sharpen(planes, self.smoothness) - self.background
+        # Integer sums are the same in any order, hence on any processor.
+        squares = np.einsum("snhwc,snhwc->snc", contrast, contrast)[:, :, None, None]
+        # Half the scale is common to all channels, so that a flat one stays quiet.
+        squares = (squares + squares.mean(axis=-1, keepdims=True)) / 2
+        deviation = np.sqrt(squares / (planes.shape[2] * planes.shape[3]))
+        levels = np.multiply(contrast, SPREAD / (deviation + 1), dtype=np.float32)
+        levels += 128.5
+        return levels.clip(0, 255, out=levels).astype(np.uint8)
+
+
+def _contrast(planes: np.ndarray, share: float) -> np.ndarray:
+    """Subtract from each cell the mean of its surroundings, at least 3 x 3 cells."""
     height, width = planes.shape[2:4]
     rows, cols = np.arange(height) + 0.5, np.arange(width) + 0.5
-    surround = box_mean(planes, rows, cols, (SURROUND * height, SURROUND * width))
-    return np.subtract(planes, surround, dtype=np.int32)
+    half_widths = max(share * height, 1.5), max(share * width, 1.5)
+    return np.subtract(
+        planes, box_mean(planes, rows, cols, half_widths), dtype=np.int32
+    )
 
 
-def learn_background(planes: np.ndarray) -> np.ndarray:
-    """Return the local contrast that frames share: sky above, road below, a bonnet."""
-    average = planes.mean(axis=1, keepdims=True).round().astype(np.uint8)
-    return np.rint(BACKGROUND * _local_contrast(average)).astype(np.int16)
-
-
-def normalize_planes(planes: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """Standardise each image's own contrast, in planes (n_sizes, n, H, W, C)."""
-    contrast = _local_contrast(planes)
-    contrast -= background
-    # Integer sums are the same in any order, hence on any processor.
-    squares = np.einsum("snhwc,snhwc->snc", contrast, contrast)[:, :, None, None]
-    # Half the scale is common to all channels, so that a flat one stays quiet.
-    squares = (squares + squares.mean(axis=-1, keepdims=True)) / 2
-    deviation = np.sqrt(squares / (planes.shape[2] * planes.shape[3]))
-    levels = np.multiply(contrast, SPREAD / (deviation + 1), dtype=np.float32)
-    levels += 128.5
-    return levels.clip(0, 255, out=levels).astype(np.uint8)
+def _sharpen(planes: np.ndarray, smoothness: np.ndarray) -> np.ndarray:
+    """Return the contrast with surroundings that narrow as channels get smoother."""
+    wide, narrow = _contrast(planes, WIDE), _contrast(planes, NARROW)
+    weights = np.rint(256 * smoothness**2).astype(np.int32)
+    return wide + ((narrow - wide) * weights + 128) // 256

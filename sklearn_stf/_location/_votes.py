@@ -34,9 +34,11 @@ class Voters:
             parents[entries] = np.arange(len(nodes))
         return parents
 
-    def reach(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    def reach(
+        self, samples: Samples, trees: slice = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the samples' leaves and strengths, each (n_trees, n_samples)."""
-        leaves = self.forest.apply(samples)
+        leaves = self.forest.apply(samples, trees)
         if not self.by_margin:
             return leaves, np.ones_like(leaves)
         return leaves, sum_margins(samples, self.forest.nodes, self._parents, leaves)
@@ -91,9 +93,9 @@ class Votes:
             tally.shape[1],
         )
 
-    def poll(self, samples: Samples) -> np.ndarray:
+    def poll(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         """Return each place's votes over the average, as (n_samples, n_places)."""
-        leaves, strengths = self.voters.reach(samples)
+        leaves, strengths = self.voters.reach(samples, trees)
         totals = add_votes(
             leaves, strengths, self.starts, self.places, self.weights, self.n_places
         )

@@ -1,0 +1,218 @@
+"""Measure place recognition: accuracy, rejection of unknown places, and speed.
+
+    python benchmarks/places.py DATA [--parts accuracy rejection speed]
+
+DATA holds places/months/<place>/month_NN.jpg, places/gardens_point/day_left and
+day_right, places/nordland/summer and winter, and for speed camvid/train/images.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from PIL import Image
+from skimage.feature import hog
+from skimage.segmentation import felzenszwalb
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+
+from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
+from sklearn_stf.io import read_image
+
+ROUTES = {"gardens_point": ("day_left", "day_right"), "nordland": ("summer", "winter")}
+
+# Takes one reference per place and the queries; returns scores (n_queries, n_places).
+Matcher = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass
+class Protocol:
+    """Visits that each show all places, in one order."""
+
+    photos: np.ndarray  # (n_visits, n_places, height, width, 3)
+    n_references: int  # the first visits, each of which is trained on in turn
+    tolerance: int  # neighbouring places that count as right
+
+    def splits(self, data: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for visit in range(self.n_references):
+            yield data[visit], np.concatenate(np.delete(data, visit, axis=0))
+
+
+def read(paths: list[Path], size: tuple[int, int] | None = None) -> np.ndarray:
+    photos = [Image.fromarray(read_image(path)) for path in sorted(paths)]
+    return np.stack([p.resize(size or p.size, Image.BILINEAR) for p in photos])
+
+
+def load_protocols(root: Path) -> dict[str, Protocol]:
+    months = [read(list(root.glob(f"months/*/month_{m:02}.jpg"))) for m in range(1, 13)]
+    protocols = {"months": Protocol(np.stack(months), 12, 0)}
+    for name, passes in ROUTES.items():
+        photos = [
+            read(list((root / name / p).glob("*.jpg")), (320, 180)) for p in passes
+        ]
+        protocols[name] = Protocol(np.stack(photos), 1, 2)
+    return protocols
+
+
+def grey(photo: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+
+
+def unit(vector: np.ndarray) -> np.ndarray:
+    return (vector / np.linalg.norm(vector)).astype(np.float32).ravel()
+
+
+def describe_hog(photo: np.ndarray) -> np.ndarray:
+    size = 96 * photo.shape[1] // photo.shape[0], 96
+    small = cv2.resize(grey(photo), size, interpolation=cv2.INTER_AREA)
+    return unit(hog(small, 9, (16, 16), (2, 2), "L2", transform_sqrt=True))
+
+
+def describe_im2gps(photo: np.ndarray) -> np.ndarray:
+    tiny = cv2.resize(photo, (16, 16), interpolation=cv2.INTER_AREA)
+    lab = cv2.cvtColor(photo, cv2.COLOR_RGB2Lab)
+    colours = cv2.calcHist([lab], [0, 1, 2], None, [4, 14, 14], [0, 256] * 3)
+    return np.concatenate(
+        [unit(tiny - tiny.mean()), unit(colours), describe_hog(photo)]
+    )
+
+
+def nearest(references: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    return queries @ references.T
+
+
+def voting(forest: LocationForestClassifier) -> Matcher:
+    def match(references: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        return forest.fit(references, np.arange(len(references))).predict_proba(queries)
+
+    return match
+
+
+def accuracy(protocol: Protocol, data: np.ndarray, match: Matcher) -> float:
+    """Return the share of queries answered within the tolerance."""
+    answers = np.array(
+        [match(*split).argmax(axis=1) for split in protocol.splits(data)]
+    )
+    truth = np.arange(answers.shape[1]) % data.shape[1]
+    return np.mean(np.abs(answers - truth) <= protocol.tolerance)
+
+
+def rejection(protocol: Protocol, data: np.ndarray, match: Matcher) -> float:
+    """Train on five of ten stretches; return the ROC AUC of the top score for them."""
+    n_places = data.shape[1]
+    is_known = np.arange(n_places) * 10 // n_places % 2 == 0
+    gaps = np.abs(np.arange(n_places)[:, None] - np.flatnonzero(is_known)).min(axis=1)
+    is_clear = is_known | (gaps > protocol.tolerance)
+    areas = []
+    for references, queries in protocol.splits(data):
+        top = match(references[is_known], queries).max(axis=1).reshape(-1, n_places)
+        truth = np.tile(is_known[is_clear], len(top))
+        areas.append(roc_auc_score(truth, top[:, is_clear].ravel()))
+    return np.mean(areas)
+
+
+def report_quality(
+    root: Path, measures: list[Callable], n_jobs: int, seed: int
+) -> None:
+    transformer = GeometricContextTransformer(gradients=True, stride=4, n_jobs=n_jobs)
+    forest = voting(LocationForestClassifier(n_jobs=n_jobs, random_state=seed))
+    classic = voting(LocationForestClassifier.classic(random_state=seed))
+    results = {}
+    for name, protocol in load_protocols(root / "places").items():
+        maps = np.stack([transformer.fit_transform(v) for v in protocol.photos])
+        hogs = np.array([[describe_hog(p) for p in v] for v in protocol.photos])
+        methods = {
+            "forest, maps and gradients": (maps, forest),
+            "forest, seven maps": (maps[..., :7], forest),
+            "classic forest, seven maps": (maps[..., :7], classic),
+            "HOG nearest neighbour": (hogs, nearest),
+        }
+        results[name] = {
+            (measure.__name__, method): 100 * measure(protocol, *arguments)
+            for measure in measures
+            for method, arguments in methods.items()
+        }
+    print(pd.DataFrame(results).round(1).to_string())
+
+
+def milliseconds(function: Callable, queries: np.ndarray) -> float:
+    """Return the median time of one query."""
+    times = []
+    for query in queries:
+        start = time.perf_counter()
+        function(query)
+        times.append(time.perf_counter() - start)
+    return 1000 * np.median(times)
+
+
+def report_speed(root: Path, n_jobs: int, seed: int) -> None:
+    """Time one query among 32 classes of 11 photos at 640 x 425, as in the paper."""
+    cv2.setNumThreads(n_jobs)
+    photos = read(list(root.glob("camvid/train/images/*.jpg")), (640, 425))
+    references, queries = photos[:352], photos[352:]
+    locator = make_pipeline(
+        GeometricContextTransformer(gradients=True, stride=4, n_jobs=n_jobs),
+        LocationForestClassifier(n_jobs=n_jobs, random_state=seed),
+    ).fit(references, np.arange(352) // 11)
+    transformer, forest = locator
+
+    sift, brute_force = cv2.SIFT_create(), cv2.BFMatcher()
+
+    def keypoints(photo: np.ndarray) -> np.ndarray:
+        return sift.detectAndCompute(grey(photo), None)[1]
+
+    known = [keypoints(photo) for photo in references]
+    flann = cv2.FlannBasedMatcher({"algorithm": 1, "trees": 4}, {"checks": 32})
+    flann.add(known)
+    flann.train()
+    gists = np.array([describe_im2gps(photo) for photo in references])
+
+    def match_each(photo: np.ndarray) -> int:
+        found = keypoints(photo)
+        pairs = (brute_force.knnMatch(found, other, k=2) for other in known)
+        return np.argmax(
+            [sum(a.distance < 0.8 * b.distance for a, b in p) for p in pairs]
+        )
+
+    def match_index(photo: np.ndarray) -> int:
+        return np.bincount([m.imgIdx for m in flann.match(keypoints(photo))]).argmax()
+
+    calls = {
+        "SIFT against each photo": (match_each, queries[:3]),
+        "SIFT with one FLANN index": (match_index, queries),
+        "IM2GPS-style": (
+            lambda p: nearest(gists, describe_im2gps(p)).argmax(),
+            queries,
+        ),
+        "ours, from the photo": (lambda p: locator.predict([p]), queries),
+        "ours, on maps": (
+            lambda m: forest.predict([m]),
+            transformer.transform(queries),
+        ),
+        "our transform": (lambda p: transformer.transform([p]), queries),
+        "felzenszwalb": (lambda p: felzenszwalb(p, 100, 0.8, 100), queries[:5]),
+    }
+    ms = pd.Series({name: milliseconds(*call) for name, call in calls.items()})
+    table = pd.DataFrame({"ms": ms, "times faster than SIFT": ms.iloc[0] / ms})
+    print(table.iloc[:5].round(1).to_string())
+    ours, peer = ms.iloc[5:]
+    print(f"Transform {ours:.1f} ms, felzenszwalb {peer:.0f} ms: {peer / ours:.1f}x")
+
+
+if __name__ == "__main__":
+    parts = ["accuracy", "rejection", "speed"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--n-jobs", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if measures := [m for m in (accuracy, rejection) if m.__name__ in args.parts]:
+        report_quality(args.data, measures, args.n_jobs, args.seed)
+    if "speed" in args.parts:
+        report_speed(args.data, args.n_jobs, args.seed)
