@@ -12,8 +12,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from PIL.ImageEnhance import Brightness
 
 from sklearn_stf import SemanticTextonForestClassifier
+from sklearn_stf._geometry._colors import expose
 from sklearn_stf._geometry._model import (
     FILES,
     KINDS,
@@ -28,11 +30,11 @@ from sklearn_stf.io import read_image, read_labels, save_model
 GROUND, PLANAR, POROUS, SOLID, SKY = range(len(KINDS))
 # Stanford's tree, building, mountain and foreground, where they are vertical.
 KIND_OF_VERTICAL = {1: POROUS, 5: PLANAR, 6: SOLID, 7: SOLID}
-N_SCENES = 600
+KIND_OF_SURFACE = np.array([GROUND, PLANAR, PLANAR, PLANAR, POROUS, SOLID, SKY])
 SCENE_SHAPE = 240, 324
 LEFT_OUT = "2000036"  # also one of the photos that the walls are checked on
 
-Example = tuple[np.ndarray, np.ndarray]
+Example = tuple[Image.Image, np.ndarray]
 
 
 def read_kinds(split: Path, name: str) -> np.ndarray:
@@ -49,44 +51,48 @@ def read_examples(split: Path) -> list[Example]:
     examples = []
     for path in sorted(split.glob("images/*.jpg")):
         if path.stem != LEFT_OUT:
-            photo = standardize(read_image(path))
+            photo = Image.fromarray(standardize(read_image(path)))
             kinds = Image.fromarray(read_kinds(split, path.stem).astype(np.int32))
-            kinds = kinds.resize(photo.shape[1::-1], Image.Resampling.NEAREST)
+            kinds = kinds.resize(photo.size, Image.Resampling.NEAREST)
             examples.append((photo, np.asarray(kinds, np.int8)))
     return examples
 
 
-def relight(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a darker or brighter copy, and one time in three a grey one."""
-    if rng.random() < 1 / 3:
-        photo = np.asarray(Image.fromarray(photo).convert("L").convert("RGB"))
-    curve = np.arange(256) * np.exp(rng.uniform(-0.7, 0.4))
-    return curve.clip(max=255).astype(np.uint8).take(photo)
-
-
 def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClassifier:
+    # Exposing undoes darkness, but brings back neither colour nor burnt-out highlights.
     rng = np.random.default_rng(0)
-    examples = examples + [(relight(photo, rng), kinds) for photo, kinds in examples]
+    grey = [(photo.convert("L").convert("RGB"), y) for photo, y in examples[::4]]
+    burnt = [
+        (Brightness(photo).enhance(rng.uniform(1.1, 1.6)), y)
+        for photo, y in examples[1::4]
+    ]
+    # Stanford has few walls that are near or blank.
+    scenes = make_scenes(70, shape=SCENE_SHAPE, random_state=1)
+    rendered = zip(scenes.data, KIND_OF_SURFACE[scenes.surfaces], strict=True)
+    photos, labels = zip(*examples, *grey, *burnt, *rendered, strict=True)
     # No kind changes in a mirror, so the forest may add its own altered copies.
     return SemanticTextonForestClassifier(
         96,
-        max_depth=9,
-        max_samples=100_000,
+        max_depth=7,
+        learning_rate=0.45,
+        radius=96,
+        max_samples=300_000,
         class_weight=None,
         stride=CELL,
+        n_stages=2,
         image_prior=False,
         n_jobs=n_jobs,
         random_state=0,
-    ).fit(*zip(*examples, strict=True))
+    ).fit([expose(np.asarray(photo)) for photo in photos], labels)
 
 
 def fit_sides(
     kinds: SemanticTextonForestClassifier, n_jobs: int
 ) -> SemanticTextonForestClassifier:
-    scenes = make_scenes(N_SCENES, shape=SCENE_SHAPE, random_state=0)
+    scenes = make_scenes(600, shape=SCENE_SHAPE, random_state=0)
     centres = np.s_[CELL // 2 :: CELL]
     examples = []
-    for photo, surfaces in zip(scenes.data, scenes.surfaces, strict=True):
+    for photo, surfaces in zip(map(expose, scenes.data), scenes.surfaces, strict=True):
         planes = side_planes(photo, predict_kinds(kinds, photo))
         sides = surfaces[centres, centres] - 1
         sides[sides > 2] = -1
@@ -94,14 +100,16 @@ def fit_sides(
         examples += [(planes, sides), (mirror_planes(planes), swapped)]
     # One pixel of these planes is a cell of the photo.
     return SemanticTextonForestClassifier(
-        96,
-        max_depth=9,
+        112,
+        max_depth=7,
+        learning_rate=0.45,
         patch_size=4,
         radius=16,
-        max_samples=60_000,
+        max_samples=120_000,
         class_weight=None,
         cues=("color", "position"),
         stride=2,
+        n_stages=2,
         augment=False,
         image_prior=False,
         n_jobs=n_jobs,

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from .._planes._boxes import pool
 from .._planes._field import Field
 from .._planes._windows import Window
 from .._texton import SemanticTextonForestClassifier as Forest
 from ..io import load_model
-from ._resize import CELL
+from ._colors import expose, follow_colors
+from ._resize import CELL, GRAIN, stretch
 from ._slopes import MIRRORED, N_SLOPES, slope_histograms
 
 SURFACES = ("ground", "left", "center", "right", "porous", "solid", "sky")
@@ -28,7 +30,8 @@ def load_forests() -> tuple[Forest, ...]:
 
 
 def predict_layout(kinds: Forest, sides: Forest, photo: np.ndarray) -> np.ndarray:
-    """Return the likelihoods of `SURFACES` in each cell of a standardized photo."""
+    """Return the likelihoods of `SURFACES` in each grain of a standardized photo."""
+    photo, shape = expose(photo), photo.shape[:2]
     proba = predict_kinds(kinds, photo)
     planes = side_planes(photo, proba)
     # Averaging with the mirror image leaves no preference for either side.
@@ -36,12 +39,13 @@ def predict_layout(kinds: Forest, sides: Forest, photo: np.ndarray) -> np.ndarra
         _field(sides, view).proba(Window.whole(view.shape))
         for view in (planes, mirror_planes(planes))
     )
-    walls = proba[..., 1:2] * (direct + mirrored[:, ::-1, ::-1]) / 2
-    return np.dstack([proba[..., :1], walls, proba[..., 2:]])
+    shares = stretch((direct + mirrored[:, ::-1, ::-1]) / 2, shape, GRAIN)
+    proba = follow_colors(stretch(proba, shape, GRAIN), pool(photo, GRAIN, GRAIN))
+    return np.dstack([proba[..., :1], proba[..., 1:2] * shares, proba[..., 2:]])
 
 
 def predict_kinds(kinds: Forest, photo: np.ndarray) -> np.ndarray:
-    """Return the likelihoods of `KINDS` in each cell of a standardized photo."""
+    """Return the likelihoods of `KINDS` in each cell of an exposed photo."""
     return np.asarray(_field(kinds, photo).values)
 
 

@@ -11,6 +11,7 @@ from .._planes._boxes import box_edges, box_mean, cell_centres
 SHORTER_SIDE = 240
 MAX_PIXELS = 4 * SHORTER_SIDE**2  # a longer panorama gets a shorter side below that
 CELL = 6  # side, in pixels of the resized photo, of what the model classifies
+GRAIN = 3  # and of what its maps resolve
 
 
 def standardize(photo: np.ndarray) -> np.ndarray:

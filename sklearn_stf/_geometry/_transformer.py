@@ -14,11 +14,11 @@ from .._base import MapTransformerMixin, atomic_fit
 from .._input import Images, ImageSequence, ValueRange, check_images, check_result_size
 from .._planes._gradients import N_ORIENTATIONS, oriented_gradients
 from .._planes._windows import Window, read_window
-from .._relabel._relabeler import _batch_of_one as batch_of_one
+from .._relabel._relabeler import _batch_of_one
 from .._rendering import gather_maps
 from .._sklearn import Interval, _check_feature_names_in
 from ._model import SURFACES, load_forests, predict_layout
-from ._resize import CELL, standardize, stretch
+from ._resize import GRAIN, standardize, stretch
 
 
 class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
@@ -39,8 +39,8 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         Whether to append eight maps, from 0 to 1, of the strength of edges in each
         orientation. They help to tell apart places of similar layout.
     stride : int, default=1
-        The side, in pixels, of the cells that the maps are averaged over. Raise it to
-        save time and memory on large photos.
+        The side, in pixels, of the cells that the maps are averaged over. Raise it for
+        large photos: at 1, seven maps of 12 megapixels take 336 MB in each thread.
     n_jobs : int, default=None
         The number of threads, each of which takes whole images. None means 1, and -1
         all cores.
@@ -67,6 +67,9 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
     >>> context.get_feature_names_out()[maps[20, 200].argmax()]
     'sky'
     """
+
+    estimator_: Any
+    side_estimator_: Any
 
     _parameter_constraints: ClassVar[dict] = {
         "estimator": [FrozenEstimator, None],
@@ -186,7 +189,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         photo = standardize(pixels)
         extra = [_gradient_maps(photo)] if self.gradients else []
         if self.side_estimator_ is None:
-            proba = self.estimator_.predict_proba(batch_of_one(images, i, image))[0]
+            proba = self.estimator_.predict_proba(_batch_of_one(images, i, image))[0]
             parts = [np.asarray(proba, np.float32), *extra]
             maps = np.dstack([stretch(part, shape, stride) for part in parts])
         else:
@@ -209,4 +212,4 @@ def _check_photos(X: Any) -> Images:
 
 def _gradient_maps(photo: np.ndarray) -> np.ndarray:
     lightness = photo[..., photo.shape[2] // 2]  # green, which carries most of it
-    return oriented_gradients(lightness, CELL) / np.float32(255)
+    return oriented_gradients(lightness, GRAIN) / np.float32(255)
