@@ -1,6 +1,7 @@
 """What the segmentation benchmarks share: data, scores, clocks and the main peer."""
 
 import argparse
+import re
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -53,6 +54,29 @@ def timed(
         result = function(*args)
         best = min(best, time.perf_counter() - start)
     return result, best
+
+
+def status_gb(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e9
+
+
+def measure(function: Callable, *args: Any) -> dict[str, float]:
+    """Time one call, and read its peak memory from Linux."""
+    before = status_gb("VmRSS")
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    result, seconds = timed(function, *args)
+    output = (
+        sum(a.nbytes for a in result)
+        if isinstance(result, np.ndarray) and result.dtype == object
+        else 0
+    )
+    peak = status_gb("VmHWM")
+    return {
+        "s": seconds,
+        "peak GB": peak,
+        "GB beyond data": peak - before - output / 1e9,
+    }
 
 
 def in_threads(function: Callable[..., Any], *items: Iterable) -> list:

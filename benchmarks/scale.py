@@ -4,7 +4,6 @@ DATA holds camvid/<split>/images and labels. Large inputs are made from its fram
 Memory is read from /proc, so this runs on Linux.
 """
 
-import re
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from _common import N_JOBS, load, run_parts, show, timed
+from _common import N_JOBS, load, measure, run_parts, show
 from PIL import Image
 from sklearn.pipeline import make_pipeline
 
@@ -23,24 +22,6 @@ from sklearn_stf import (
     LocationForestClassifier,
     SemanticTextonForestClassifier,
 )
-
-
-def status_gb(field: str) -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e9
-
-
-def measure(function: Callable, *args: Any) -> dict[str, float]:
-    before = status_gb("VmRSS")
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    result, seconds = timed(function, *args)
-    output = sum(a.nbytes for a in result) if isinstance(result, np.ndarray) else 0
-    peak = status_gb("VmHWM")
-    return {
-        "s": seconds,
-        "peak GB": peak,
-        "GB beyond data": peak - before - output / 1e9,
-    }
 
 
 def measure_apart(function: Callable, *args: Any) -> dict[str, float]:

@@ -13,7 +13,7 @@ cdef enum:
 
 cdef float LIGHTNESS_SCALE = 0.5 / 34**2  # a deviation of 34 in 255
 cdef float CHROMA_SCALE = 0.5 / 17**2
-cdef float STRANGER = 0.16  # the verdict for any class on a pixel unlike every patch
+cdef float STRANGER = 0.4  # the verdict for any class on a pixel unlike every patch
 cdef float DOUBT = 0.04  # added to each probability, so that verdicts can overrule it
 
 

@@ -16,7 +16,7 @@ from ._kernels import BlockField, RefinedField, describe_patches, sum_patches, v
 MAX_STEPS = 7  # voters lie on a lattice at most this many steps from its centre
 # Votes for a class are divided by its share of the surroundings plus this much, so
 # that colour, and not the size of a region, wins them.
-PLAIN_SHARE = 0.4
+PLAIN_SHARE = 0.2
 SQUARINGS = 3  # a verdict is the votes to the eighth power
 
 

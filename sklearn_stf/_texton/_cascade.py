@@ -52,7 +52,8 @@ class Cascade:
         if (
             self.cues.stride != self.pyramid.stride
             or self.cues.n_bands != self.value_range.n_channels
-            or not set(self.context_classes.tolist()) <= set(range(self.n_classes))
+            or self.context_classes.dtype.kind != "i"
+            or not all(0 <= c < self.n_classes for c in self.context_classes.tolist())
             or any(stage.votes.shape[1] < self.n_classes for stage in self.stages)
             or (self.prior and self.prior.presence.shape != (self.n_classes,))
         ):
@@ -166,7 +167,8 @@ class Cascade:
         folds = self.block_folds(crop)[::step, ::step] if fold == BY_BLOCK else None
 
         def vote(block: Window, samples: Samples) -> None:
-            part = scores[block.slices].reshape(-1, self.n_classes)
+            part = np.ascontiguousarray(scores[block.slices])
+            part = part.reshape(-1, self.n_classes)
             if folds is None:
                 stage.vote(samples, part, fold)
             else:

@@ -70,9 +70,9 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         No box is smaller than a cell.
     feature_type : {"value", "sum", "diff", "abs", "all"} or tuple, default="all"
         How two probes are combined: ``a``, ``a + b``, ``a - b`` or ``|a - b|``.
-    n_candidates : int, default=128
+    n_candidates : int, default=256
         The features drawn at each node.
-    n_thresholds : int, default=3
+    n_thresholds : int, default=2
         The thresholds drawn for each feature.
     max_samples : int or float, default=400_000
         The labelled cells that each tree learns from: a count, or a share. Every class
@@ -165,8 +165,8 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         patch_size: int | str = "auto",
         radius: int | float | str = "auto",
         feature_type: str | tuple[str, ...] = "all",
-        n_candidates: int = 128,
-        n_thresholds: int = 3,
+        n_candidates: int = 256,
+        n_thresholds: int = 2,
         max_samples: int | float = 400_000,
         min_samples_leaf: int = 5,
         class_weight: str | dict | None = "sqrt",

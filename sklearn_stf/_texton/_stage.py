@@ -11,7 +11,7 @@ from .._trees import Forest, Samples
 from .._trees._leaves import LEAF_PADDING, add_votes, softmax, sum_by_leaf
 
 # A boosted leaf holds a Newton step on the log loss, damped, clipped and in a byte.
-DAMPING = 10
+DAMPING = 3
 MAX_STEP = 3
 ZERO = 128
 # A boosted tree chooses its splits on a few of the samples, hard ones more often.
