@@ -2,6 +2,7 @@
 
 from docutils import nodes
 from docutils.utils.math.latex2mathml import tex2mathml
+from sphinx.util.logging import get_node_location
 from sphinx_gallery.sorting import ExplicitOrder
 
 import sklearn_stf
@@ -80,12 +81,12 @@ def escape_attribute(app, what, name, obj, options, lines):
     ]
 
 
-def is_inherited_link(app, domain, node):
-    """Excuse the links to scikit-learn's manual in docstrings inherited from it."""
-    return "docstring of sklearn." in (node.source or "") or None
+def unlink_inherited(app, env, node, text):
+    """Make plain text of the links to scikit-learn's manual in its own docstrings."""
+    return text if "docstring of sklearn." in (get_node_location(node) or "") else None
 
 
 def setup(app):
     app.connect("autodoc-process-docstring", escape_attribute)
-    app.connect("warn-missing-reference", is_inherited_link)
+    app.connect("missing-reference", unlink_inherited)
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))

@@ -44,7 +44,7 @@ folder = load_segmentation_folder(
 X_train, X_test, y_train, y_test = train_test_split(
     folder.data, folder.target, random_state=0
 )
-forest = SemanticTextonForestClassifier(32, max_samples=20_000, random_state=0)
+forest = SemanticTextonForestClassifier(64, max_samples=30_000, random_state=0)
 save_model(CSSRelabeler(forest).fit(X_train, y_train), root / "streets.stf")
 
 # %%

@@ -15,22 +15,23 @@ from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
 from sklearn_stf.datasets import make_scenes
 from sklearn_stf.plot import LocationBoxesDisplay
 
-scenes = make_scenes(150, n_places=30, random_state=0)
+scenes = make_scenes(150, n_places=30, random_state=7)
 photos, places = scenes.data, scenes.places
 maps = GeometricContextTransformer(stride=2).fit_transform(photos)
 train, test = np.split(np.arange(150), [60])
-forest = LocationForestClassifier.classic(random_state=0).fit(
-    maps[train], places[train]
-)
 
 # %%
 # The most informative splits, over one of the streets. They read the maps of geometric
-# context, at the same positions in every photo.
+# context, at the same positions in every photo. Here each tree sees all the photos: on
+# a handful, many splits are perfect, and the choice among them says nothing.
+
+forest = LocationForestClassifier.classic(max_samples=1.0, random_state=0)
+splits = forest.fit(maps, places).describe_splits()
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.4), layout="constrained")
 LocationBoxesDisplay.from_estimator(forest, photos[2], ax=left, n_splits=8)
-shares = 100 * forest.describe_splits().feature_type.value_counts(normalize=True)
-shares.plot.bar(ax=right, rot=0, xlabel="feature type", ylabel="% of all splits")
+shares = 100 * splits.groupby("feature_type").importance.sum()
+shares.plot.bar(ax=right, rot=0, xlabel="feature type", ylabel="% of the gain")
 plt.show()
 
 # %%
@@ -62,7 +63,8 @@ plt.show()
 # The queries that gave their own street the least probability, each above the likeliest
 # of the other streets.
 
-proba = forest.predict_proba(maps[test])
+forest = LocationForestClassifier.classic(random_state=0)
+proba = forest.fit(maps[train], places[train]).predict_proba(maps[test])
 is_own = places[test, None] == forest.classes_
 rivals = np.where(is_own, -1, proba).argmax(axis=1)
 

@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
 from sklearn_stf.datasets import make_scenes
 
-scenes = make_scenes(60, n_places=20, shape=(160, 330), random_state=0)
+scenes = make_scenes(60, n_places=20, shape=(160, 330), random_state=7)
 photos = np.concatenate(np.split(scenes.data, 3, axis=2))
 maps = GeometricContextTransformer(gradients=True, stride=4).fit_transform(photos)
 locations, directions = np.tile(scenes.places, 3), np.repeat([0, 1, 2], 60)

@@ -4,7 +4,8 @@ Recognise places in any weather
 
 Is one sunny photo of a street enough to know it again in fog or snow? Here are 30
 rendered streets, each seen five times from a slightly different spot. The last one is
-left out of training.
+left out of training. Rendered streets are far easier than real ones, for which see the
+:doc:`benchmarks </benchmarks>`.
 """
 
 import matplotlib.pyplot as plt
@@ -14,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
 from sklearn_stf.datasets import make_scenes
 
-scenes = make_scenes(150, n_places=30, random_state=0)
+scenes = make_scenes(150, n_places=30, random_state=7)
 photos = scenes.data.reshape(5, 30, *scenes.data.shape[1:])
 weathers, known = scenes.weather[::30], np.arange(29)
 
@@ -27,10 +28,10 @@ accuracies = np.mean(proba[:, known].argmax(axis=-1) == known, axis=1)
 
 # %%
 # Under each query is the forest's answer, with its probability. The unknown street gets
-# an answer too, and only a lower probability gives it away.
+# an answer too, usually with a lower probability.
 
 figure, axes = plt.subplots(3, 5, figsize=(10, 5.6), layout="constrained")
-for place, row in zip([0, 2, 29], axes, strict=True):
+for place, row in zip([1, 2, 29], axes, strict=True):
     for ax, photo in zip(row, photos[:, place], strict=True):
         ax.imshow(photo)
     row[0].set_xlabel(f"street {place}" if place in known else "not in training")

@@ -24,7 +24,7 @@ X_train, X_test, y_train, y_test = train_test_split(
 # One image is one sample, so the search splits by image. This forest is much smaller
 # than the default one, to be done in seconds.
 
-forest = SemanticTextonForestClassifier(16, max_samples=10_000, random_state=0)
+forest = SemanticTextonForestClassifier(32, max_samples=12_000, random_state=0)
 search = GridSearchCV(
     CSSRelabeler(forest),
     {"estimator__radius": [4, 32]},
