@@ -252,7 +252,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
                 n_candidates=self.n_candidates,
                 n_thresholds=self.n_thresholds,
                 min_samples_leaf=1,
-                seed=rng.integers(2**63),
+                seed=int(rng.integers(2**63)),
             )
             depth = self.max_depth or everything.size
             trees = [grow_tree(splitter, depth)[0] for _ in range(n_trees)]

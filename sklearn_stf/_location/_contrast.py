@@ -56,8 +56,8 @@ class Normalizer:
     @property
     def channels(self) -> np.ndarray:
         """Each channel's number, repeated as often as it should be drawn."""
-        detail = np.maximum(1 - self.smoothness, 1e-3)
-        repeats = np.ceil(8 * detail / detail.max()).astype(int)
+        detail = np.maximum(1 - self.smoothness, 1e-3) ** 2
+        repeats = np.ceil(16 * detail / detail.max()).astype(int)
         return np.arange(len(detail)).repeat(repeats)
 
     def __call__(self, planes: np.ndarray) -> np.ndarray:
