@@ -15,13 +15,13 @@ from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, css_relabe
 from sklearn_stf.io import save_model
 
 REPORTED_SPLITS = {"msrc21": "test", "camvid": "test", "stanford": "val"}
+SMALLER: dict[str, Any] = {"n_estimators": 64, "max_samples": 100_000}
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "defaults": {},
+    "everything": {},
     "averaged trees of depth 16": {
         "learning_rate": None,
         "max_depth": 16,
-        "n_estimators": 32,
-        "max_samples": 100_000,
+        "max_samples": 30_000,
     },
     "one stage": {"n_stages": 1},
     "no image prior": {"image_prior": False},
@@ -90,12 +90,14 @@ def speed(data: Path) -> None:
 
 
 def ablation(data: Path) -> None:
-    """Change one thing at a time, and score the forest alone on validation images."""
+    """Change one thing at a time, and score a smaller forest, alone, on validation."""
     rows: dict[str, dict] = {name: {} for name in ABLATIONS}
     for dataset in "msrc21", "stanford":
         train, (images, truth) = (load(data / dataset / s) for s in ("train", "val"))
         for name, overrides in ABLATIONS.items():
-            predicted = default_forest(**overrides).fit(*train).predict(images)
+            predicted = (
+                default_forest(**SMALLER | overrides).fit(*train).predict(images)
+            )
             rows[name] |= {(dataset, k): v for k, v in scores(truth, predicted).items()}
     show(rows)
 

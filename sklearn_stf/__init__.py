@@ -2,6 +2,7 @@
 
 from ._geometry import GeometricContextTransformer
 from ._location import LocationForestClassifier
+from ._parallel import show_progress
 from ._pixel_classifier import PixelClassifier
 from ._pixel_pairs import RandomPixelPairFeatures
 from ._relabel import CSSRelabeler, css_relabel
@@ -20,4 +21,5 @@ __all__ = [
     "SemanticTextonForestClassifier",
     "SurfaceLayoutClassifier",
     "css_relabel",
+    "show_progress",
 ]

@@ -5,9 +5,10 @@ prediction, so joblib only says how many threads ``n_jobs`` means.
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from joblib import effective_n_jobs
 from sklearn import config_context, get_config
@@ -16,6 +17,38 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _worker = threading.local()
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Show progress bars for the fits and predictions that this thread starts.
+
+    The bars go to standard error and need ``tqdm``, from the extra ``progress``.
+    Workers of a parallel search show none.
+
+    Examples
+    --------
+    >>> from sklearn_stf import SemanticTextonForestClassifier, show_progress
+    >>> from sklearn_stf.datasets import make_scenes
+    >>> scenes = make_scenes(4, shape=(24, 32), random_state=0)
+    >>> with show_progress():
+    ...     forest = SemanticTextonForestClassifier(4).fit(scenes.data, scenes.target)
+    """
+    from tqdm.auto import tqdm
+
+    before = getattr(_worker, "bar", None)
+    _worker.bar = tqdm
+    try:
+        yield
+    finally:
+        _worker.bar = before
+
+
+def _collect(results: Iterable[Result], total: int, task: str | None) -> list[Result]:
+    bar: Any = getattr(_worker, "bar", None)
+    if bar is None or task is None or total < 2:
+        return list(results)
+    return list(bar(results, desc=task, total=total, leave=False))
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -30,12 +63,15 @@ def checkpoint() -> None:
 
 
 def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None,
+    task: str | None = None,
 ) -> list[Result]:
     """Apply ``function`` to each item, in order.
 
     Calls nest freely: the outermost one that has several items gets the threads,
-    and shares ``working_memory`` among them.
+    and shares ``working_memory`` among them. A named ``task`` can show its progress.
     """
     items = list(items)
     n_threads = min(count_threads(n_jobs), len(items)) if len(items) > 1 else 1
@@ -53,9 +89,9 @@ def thread_map(
             return run(item)
 
     if n_threads == 1:
-        return [run(item) for item in items]
+        return _collect(map(run, items), len(items), task)
     with ThreadPoolExecutor(n_threads) as pool:
         try:
-            return list(pool.map(run_in_worker, items))
+            return _collect(pool.map(run_in_worker, items), len(items), task)
         finally:
             cancelled.set()

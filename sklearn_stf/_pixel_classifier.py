@@ -160,7 +160,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
             return self._patches(image, pixels, images.is_table)[0], indices[pixels]
 
         sampled = np.flatnonzero(quotas.any(axis=1)).tolist()
-        samples = thread_map(sample, sampled, self.n_jobs)
+        samples = thread_map(sample, sampled, self.n_jobs, "Reading images")
         patches, indices = map(np.concatenate, zip(*samples, strict=True))
         if len(patches) == 0:
             raise ValueError("There is no labelled pixel whose values are finite.")
@@ -275,7 +275,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
 
         if images.is_table:
             return apply_to_image(0)[:, None]
-        return thread_map(apply_to_image, range(len(images)), self.n_jobs)
+        return thread_map(apply_to_image, range(len(images)), self.n_jobs, "Predicting")
 
 
 def _windows(image: np.ndarray, side: int) -> np.ndarray:

@@ -66,7 +66,12 @@ def gather_maps(
         n_pixels = sum(image.shape[0] * image.shape[1] for image in images)
         if n_pixels * bytes_per_pixel <= get_config()["working_memory"] * 2**20:
             return images.pack(
-                thread_map(partial(function, images), range(len(images)), n_jobs)
+                thread_map(
+                    partial(function, images),
+                    range(len(images)),
+                    n_jobs,
+                    "Transforming",
+                )
             )
     return images.map_lazily(function)
 
@@ -108,7 +113,10 @@ class FieldSegmenterMixin(SegmenterMixin, MapTransformerMixin):
         if images.is_table:
             return self.classes_[self._table_proba(images).argmax(axis=1)]
         maps = thread_map(
-            partial(self._labels, images), range(len(images)), self._n_jobs
+            partial(self._labels, images),
+            range(len(images)),
+            self._n_jobs,
+            "Predicting",
         )
         return images.pack(maps)
 
@@ -133,7 +141,7 @@ class FieldSegmenterMixin(SegmenterMixin, MapTransformerMixin):
             n_pixels = sum(image.shape[0] * image.shape[1] for image in images)
             check_result_size((n_pixels, len(self.classes_)), "f4", "the probabilities")
         maps = thread_map(
-            partial(self._proba, images), range(len(images)), self._n_jobs
+            partial(self._proba, images), range(len(images)), self._n_jobs, "Predicting"
         )
         return images.pack(maps)
 

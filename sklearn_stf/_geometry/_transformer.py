@@ -14,7 +14,6 @@ from .._base import MapTransformerMixin, atomic_fit
 from .._input import Images, ImageSequence, ValueRange, check_images, check_result_size
 from .._planes._gradients import N_ORIENTATIONS, oriented_gradients
 from .._planes._windows import Window, read_window
-from .._relabel._relabeler import _batch_of_one
 from .._rendering import gather_maps
 from .._sklearn import Interval, _check_feature_names_in
 from ._model import SURFACES, load_forests, predict_layout
@@ -189,7 +188,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         photo = standardize(pixels)
         extra = [_gradient_maps(photo)] if self.gradients else []
         if self.side_estimator_ is None:
-            proba = self.estimator_.predict_proba(_batch_of_one(images, i, image))[0]
+            proba = self.estimator_.predict_proba(images.batch_of_one(i, image))[0]
             parts = [np.asarray(proba, np.float32), *extra]
             maps = np.dstack([stretch(part, shape, stride) for part in parts])
         else:

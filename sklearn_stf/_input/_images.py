@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from .._sklearn import _safe_indexing
 from ._limits import MAX_CHANNELS, MAX_PIXELS
 from ._readers import read_image
 from ._sequence import ImageSequence
@@ -124,6 +125,12 @@ class Images(Items):
             return np.fromiter(results, dtype=object, count=len(self))
         stacked = results[0][None] if len(self) == 1 else np.asarray(results)
         return stacked[:, 0, 0] if self.is_table else stacked
+
+    def batch_of_one(self, i: int, image: np.ndarray) -> Any:
+        """Return image ``i`` as the user gave it, but without decoding a file again."""
+        if not self.is_lazy:
+            return _safe_indexing(self.source, [i])
+        return [image[..., 0] if image.shape[2] == 1 else image]
 
     def map_lazily(
         self, function: Callable[["Images", int], np.ndarray]

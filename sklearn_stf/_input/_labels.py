@@ -183,7 +183,7 @@ def _check_label_maps(
         return *count_ids(values, maps.name(i)), values.shape, values.dtype == bool
 
     found, counted, shapes, are_bool = zip(
-        *thread_map(scan, range(len(maps)), n_jobs), strict=True
+        *thread_map(scan, range(len(maps)), n_jobs, "Reading labels"), strict=True
     )
     ids, columns = np.unique(np.concatenate(found), return_inverse=True)
     check_class_count(len(ids) - 1, "y")

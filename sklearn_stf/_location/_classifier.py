@@ -265,7 +265,9 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         seeds = check_random_state(self.random_state).randint(
             2**31 - 1, size=len(sizes)
         )
-        groups = thread_map(grow, zip(sizes, seeds, strict=True), self.n_jobs)
+        groups = thread_map(
+            grow, zip(sizes, seeds, strict=True), self.n_jobs, "Growing trees"
+        )
         forest = Forest.join([tree for trees, _ in groups for tree in trees])
         tallies = [tally for _, tally in groups]
         self._votes = Votes.weigh(Voters(forest, by_margin), tallies)

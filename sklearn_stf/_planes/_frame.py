@@ -101,7 +101,12 @@ class Frame:
                 raw = stack[which]
             function(self.planes(_fill_holes(*value_range.to_bytes(raw))), which)
 
-        thread_map(visit, gen_batches(len(images), min(size, max_chunk) or 1), n_jobs)
+        thread_map(
+            visit,
+            gen_batches(len(images), min(size, max_chunk) or 1),
+            n_jobs,
+            "Reading images",
+        )
 
     def samples(
         self,

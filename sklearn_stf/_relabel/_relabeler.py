@@ -15,7 +15,7 @@ from .._parallel import thread_map
 from .._planes._field import Field
 from .._planes._windows import Window, plan_tiles
 from .._rendering import FieldSegmenterMixin, Tiles, paint_proba
-from .._sklearn import HasMethods, Interval, StrOptions, _safe_indexing
+from .._sklearn import HasMethods, Interval, StrOptions
 from .._texton import SemanticTextonForestClassifier
 from ._similarity import Similarity
 
@@ -189,14 +189,14 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
         similarity, n_classes = self._similarity(), len(self.classes_)
         steps, forest = _find_forest(self.estimator_)
         if forest is None:
-            proba = self.estimator_.predict_proba(_batch_of_one(images, i, image))[0]
+            proba = self.estimator_.predict_proba(images.batch_of_one(i, image))[0]
             return _relabel_map(
                 similarity, image, self._value_range, proba, name, n_classes
             )
 
         seen = image
         if steps:
-            maps = _batch_of_one(images, i, image)
+            maps = images.batch_of_one(i, image)
             for step in steps:
                 maps = step.transform(maps)
             seen = forest._value_range.read(check_images(maps), 0)
@@ -261,7 +261,9 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
         _, tiles = _relabel_map(similarity, image, value_range, before, name)
         return paint_proba(image, tiles, before.shape[2], name, settings.n_jobs)
 
-    return checked.pack(thread_map(relabel, range(len(checked)), settings.n_jobs))
+    return checked.pack(
+        thread_map(relabel, range(len(checked)), settings.n_jobs, "Relabelling")
+    )
 
 
 def _find_forest(estimator: Any) -> tuple[list, SemanticTextonForestClassifier | None]:
@@ -277,13 +279,6 @@ def _find_forest(estimator: Any) -> tuple[list, SemanticTextonForestClassifier |
         ]
         return before + steps, forest
     return [], estimator if type(estimator) is SemanticTextonForestClassifier else None
-
-
-def _batch_of_one(images: Images, i: int, image: np.ndarray) -> Any:
-    """Return image ``i`` as the user gave it, but without decoding a file again."""
-    if not images.is_lazy:
-        return _safe_indexing(images.source, [i])
-    return [image[..., 0] if image.shape[2] == 1 else image]
 
 
 def _check_size(values: np.ndarray, image: np.ndarray, name: str) -> None:

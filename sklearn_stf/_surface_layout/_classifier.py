@@ -237,7 +237,9 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             proba = votes / votes.sum(axis=1, keepdims=True)
             return paint(proba.astype(np.float32), ids)
 
-        return images.pack(thread_map(predict_one, range(len(images)), self.n_jobs))
+        return images.pack(
+            thread_map(predict_one, range(len(images)), self.n_jobs, "Predicting")
+        )
 
     def _analyse(self, images: Images, i: int) -> tuple[Superpixels, np.ndarray]:
         """Return an image's superpixels, and that of each pixel: -1 if it is NaN."""
@@ -286,7 +288,7 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             chosen = order[: 1 + MAX_ROWS // len(examples)]
             return cues[chosen], targets[chosen]
 
-        rows = thread_map(sample, examples, self.n_jobs)
+        rows = thread_map(sample, examples, self.n_jobs, "Describing segments")
         return [np.concatenate(part) for part in zip(*rows, strict=True)]
 
     def _fit_classifier(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:

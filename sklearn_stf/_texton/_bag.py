@@ -70,13 +70,13 @@ class BagOfSemanticTextons(
     >>> from sklearn_stf import BagOfSemanticTextons
     >>> from sklearn_stf.datasets import make_scenes
     >>> from sklearn_stf.metrics import histogram_intersection_kernel
-    >>> scenes = make_scenes(25, shape=(24, 32), random_state=0)
+    >>> scenes = make_scenes(80, shape=(24, 32), random_state=0)
     >>> model = make_pipeline(
     ...     BagOfSemanticTextons(random_state=0),
     ...     SVC(C=10, kernel=histogram_intersection_kernel),
     ... )
-    >>> _ = model.fit(scenes.data[:20], scenes.weather[:20])
-    >>> model.score(scenes.data[20:], scenes.weather[20:]) >= 0.8
+    >>> _ = model.fit(scenes.data[:60], scenes.weather[:60])
+    >>> model.score(scenes.data[60:], scenes.weather[60:]) >= 0.8
     True
     """
 
@@ -146,7 +146,7 @@ class BagOfSemanticTextons(
             image = self.estimator_._value_range.read(images, i)
             table[i] = bins.histogram(self._count_leaves(image, n_jobs))
 
-        thread_map(fill, range(len(images)), n_jobs)
+        thread_map(fill, range(len(images)), n_jobs, "Counting textons")
         return table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -302,7 +302,9 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
                 out[~np.isfinite(image).all(axis=-1)] = -1
             return out
 
-        return images.pack(thread_map(textons, range(len(images)), self.n_jobs))
+        return images.pack(
+            thread_map(textons, range(len(images)), self.n_jobs, "Finding textons")
+        )
 
     def describe_splits(self) -> pd.DataFrame:
         """Tell which planes, boxes and feature types the trees chose.
@@ -432,7 +434,9 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
 
         tasks = zip(plan, rng.spawn(len(plan)), strict=True)
         return [
-            view for views in thread_map(views_of, tasks, self.n_jobs) for view in views
+            view
+            for views in thread_map(views_of, tasks, self.n_jobs, "Reading images")
+            for view in views
         ]
 
     def _read_tiles(

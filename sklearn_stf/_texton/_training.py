@@ -126,7 +126,7 @@ def train(
 
     for number in range(n_stages):
         if number:
-            thread_map(predict_unseen, range(len(views)), n_jobs)
+            thread_map(predict_unseen, range(len(views)), n_jobs, "Predicting context")
         stage = _grow_stage(cascade, views, scores, cells, recipe, rng, n_jobs)
         if number == 0 and n_stages > 1:
             stage = replace(stage, step=2)
@@ -195,7 +195,10 @@ def _grow_stage(
     # Boosted trees wait for each other; the others are each a task of their own.
     tasks = np.repeat(np.arange(n_folds), 1 if recipe.learning_rate else sizes).tolist()
     grown = thread_map(
-        grow_trees, zip(tasks, rng.spawn(len(tasks)), strict=True), n_jobs
+        grow_trees,
+        zip(tasks, rng.spawn(len(tasks)), strict=True),
+        n_jobs,
+        "Growing trees",
     )
     groups: list[list[Tree]] = [[] for _ in range(n_folds)]
     for fold, trees in zip(tasks, grown, strict=True):
