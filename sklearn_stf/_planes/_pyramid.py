@@ -106,18 +106,32 @@ class Pyramid:
         """
         n_channels = sum(part.shape[2] for part in planes[0])
         grids = [parts[0].shape[:2] for parts in planes]
+        # Without boxes, repeating the edge makes one image's tables rigid, so faster.
+        border = int(abs(self.levels(shapes[0])[0].offsets).max())
+        if self.n_boxes or len(planes) > 1 or 8 * border > min(grids[0]):
+            border = 0
+        if border:
+            margins = (border, border), (border, border), (0, 0)
+            planes = [[np.pad(part, margins, "edge") for part in planes[0]]]
         layouts = [
-            _layout(self.stride, self.patch_size, self.radii(shape), grid, n_channels)
+            _layout(
+                self.stride,
+                self.patch_size,
+                self.radii(shape),
+                grid,
+                n_channels,
+                border,
+            )
             for shape, grid in zip(shapes, grids, strict=True)
         ]
         starts = np.cumsum([0] + [ends[-1] for ends, _, _ in layouts])
         # The spare row lets Samples prove, from two maxima, that all reads are inside.
-        spare = max(width for _, width in grids) * n_channels
+        spare = max(parts[0].shape[1] for parts in planes) * n_channels
         data = np.empty(starts[-1] + spare, np.uint8)
 
         def fill(i: int) -> None:
             views = np.split(data[starts[i] : starts[i + 1]], layouts[i][0][:-1])
-            cells = views[0].reshape(*grids[i], n_channels)
+            cells = views[0].reshape(*planes[i][0].shape[:2], n_channels)
             np.concatenate(planes[i], axis=-1, out=cells)
             thread_map(
                 lambda box: pool(cells, box[0].step, 2 * box[0].half_width, box[1]),
@@ -163,12 +177,17 @@ def _layout(
     radii: tuple[float, ...],
     grid: tuple[int, int],
     n_channels: int,
+    border: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return where each level of one image ends, and its two address tables."""
     ends, rows, cols = [0], [], []
     for _, step, offsets in _levels(stride, patch_size, radii):
-        y, x = ((np.arange(n) + offsets[:, None]).clip(0, n - 1) // step for n in grid)
-        height, width = (-(n // -step) for n in grid)
+        y, x = (
+            (np.arange(n) + offsets[:, None] + border).clip(0, n + 2 * border - 1)
+            // step
+            for n in grid
+        )
+        height, width = (-((n + 2 * border) // -step) for n in grid)
         rows.append(ends[-1] + y * width * n_channels)
         cols.append(x * n_channels)
         ends.append(ends[-1] + height * width * n_channels)

@@ -17,6 +17,10 @@ MAX_STEPS = 7  # voters lie on a lattice at most this many steps from its centre
 # Votes for a class are divided by its share of the surroundings plus this much, so
 # that colour, and not the size of a region, wins them.
 PLAIN_SHARE = 0.2
+# Other bands than RGB are noisier and tell fewer classes apart, so there the size of a
+# region keeps more of its say, and a single pixel less.
+PLAIN_SHARE_OF_BANDS = 0.6
+WEIGHT_OF_BANDS = 4
 SQUARINGS = 3  # a verdict is the votes to the eighth power
 
 
@@ -62,13 +66,14 @@ class Similarity:
 
         plain = vote(histograms[:0], ballots, offsets, penalties)
         full = size**2 * sum(math.exp(-penalty) for penalty in penalties.tolist())
-        votes /= plain + np.float32(PLAIN_SHARE * full)
+        share = PLAIN_SHARE if is_rgb else PLAIN_SHARE_OF_BANDS
+        votes /= plain + np.float32(share * full)
         votes /= np.maximum(votes.max(axis=0), 1e-30)
         # Smaller votes would end as subnormal numbers, which are slow.
         np.maximum(votes, 1e-2, out=votes)
         for _ in range(SQUARINGS):
             votes *= votes
-        verdicts = _cells(votes / sum(votes))
+        verdicts = _cells(votes / sum(votes) * (1 if is_rgb else WEIGHT_OF_BANDS))
         colors = rgb_to_lab(pixels) if is_rgb else pixels
         return RefinedField(
             source, window, verdicts, size, colors, pool(colors, size, size)

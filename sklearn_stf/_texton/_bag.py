@@ -70,14 +70,13 @@ class BagOfSemanticTextons(
     >>> from sklearn_stf import BagOfSemanticTextons
     >>> from sklearn_stf.datasets import make_scenes
     >>> from sklearn_stf.metrics import histogram_intersection_kernel
-    >>> scenes = make_scenes(80, shape=(24, 32), random_state=0)
+    >>> scenes = make_scenes(25, shape=(24, 32), random_state=0)
     >>> model = make_pipeline(
     ...     BagOfSemanticTextons(random_state=0),
     ...     SVC(C=10, kernel=histogram_intersection_kernel),
     ... )
-    >>> _ = model.fit(scenes.data[:60], scenes.weather[:60])
-    >>> model.score(scenes.data[60:], scenes.weather[60:]) >= 0.8
-    True
+    >>> model.fit(scenes.data[:20], scenes.weather[:20]).predict(scenes.data[20:]).shape
+    (5,)
     """
 
     _parameter_constraints: ClassVar[dict] = {

@@ -91,7 +91,7 @@ class Cascade:
         return Crop(self.cues.compute(pixels, window, shape, n_jobs), window, shape)
 
     def summarize(self, image: np.ndarray, crop: Crop) -> np.ndarray:
-        """Return what the prior needs of an image, from ``crop`` if that is all of it."""
+        """Return what the prior needs of an image, reusing a ``crop`` of all of it."""
         whole = Window.whole(image.shape)
         side = SUMMARY_SIDE * self.cues.stride
         if np.prod(whole.shape) > side**2:
@@ -135,7 +135,7 @@ class Cascade:
     def leaves(
         self, image: np.ndarray, n_jobs: int | None = None
     ) -> Iterator[tuple[Window, np.ndarray]]:
-        """Yield tiles, each with the first stage's leaves (h, w, n_trees) of its cells."""
+        """Yield each tile with its cells' first-stage leaves, (h, w, n_trees)."""
         shape, stride, forest = image.shape[:2], self.cues.stride, self.stages[0].forest
         cost = self.bytes_per_pixel(shape) + 4 * len(forest.roots) / stride**2
         for window in plan_tiles(shape, cost, self.halo(shape, 1), stride):
@@ -243,13 +243,14 @@ def map_blocks(
     """
     height, width = cells.shape
     n_threads = count_threads(n_jobs) if height * width > 1024 else 1
-    block_width = min(width, max(BLOCK // height, 512))
-    block_height = min(max(BLOCK // block_width, 1), -(height // -n_threads))
+    # Rigid planes are read so fast that a node's own cost needs more cells to share it.
+    size = 4 * BLOCK if planes.rigid else BLOCK
+    block_width = min(width, max(size // height, 512))
+    block_height = min(max(size // block_width, 1), -(height // -n_threads))
 
     def run(block: Window) -> None:
-        rows, cols = np.indices(block.shape, np.int32).reshape(2, -1)
-        function(
-            block, planes.at((rows + block.top) * step, (cols + block.left) * step)
-        )
+        rows = step * np.arange(block.top, block.bottom, dtype=np.int32)
+        cols = step * np.arange(block.left, block.right, dtype=np.int32)
+        function(block, planes.at(rows.repeat(len(cols)), np.tile(cols, len(rows))))
 
     thread_map(run, cells.split(block_height, block_width), n_threads)

@@ -116,7 +116,7 @@ def grow_boosted(
 
 
 def draw_evenly(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw ``n`` sorted positions in proportion to ``weights``, one from each stratum."""
+    """Draw ``n`` sorted positions in proportion to ``weights``, one a stratum."""
     total = np.cumsum(weights, dtype=np.float64)
     points = (np.arange(n) + rng.random(n)) * (total[-1] / n)
     return np.searchsorted(total[:-1], points, side="right")

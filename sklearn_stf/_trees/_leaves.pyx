@@ -1,7 +1,7 @@
 """Leaves that hold one byte per class: their sums, and what boosting fits them to."""
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy, memset
 
 from .._math cimport decay, normalize
 
@@ -10,6 +10,7 @@ import numpy as np
 cdef enum:
     LANES = 16  # a leaf's row is padded to a multiple of this
     MAX_TREES = 256  # bytes that add up within 16 bits
+    BATCH = 64  # samples whose votes are added together
 
 LEAF_PADDING = LANES
 
@@ -27,45 +28,45 @@ def add_votes(
     if leaves.shape[1] != n or width % LANES or not 0 < n_classes <= width:
         raise ValueError("The votes do not fit the scores.")
     check_leaves(leaves, votes.shape[0])
-    cdef Py_ssize_t i, k, chunk, group, first, size
-    cdef uint16_t sums[LANES]
+    cdef Py_ssize_t i, tree, batch, start, count, group, first, size
+    cdef uint8_t[::1] row_buffer = np.empty(BATCH * n_classes + LANES, np.uint8)
+    cdef uint16_t[::1] sum_buffer = np.empty(BATCH * n_classes, np.uint16)
+    cdef uint8_t* rows = &row_buffer[0]
+    cdef uint16_t* sums = &sum_buffer[0]
+    cdef const uint8_t* table = &votes[0, 0] if votes.shape[0] else NULL
     cdef float* out
     with nogil:
         for group in range((n_trees + MAX_TREES - 1) // MAX_TREES):
             first = group * MAX_TREES
             size = min(<Py_ssize_t>MAX_TREES, n_trees - first)
-            for i in range(n):
-                for chunk in range((n_classes + LANES - 1) // LANES):
-                    add_rows(
-                        &votes[0, chunk * LANES], width, &leaves[first, i], n, size, sums
-                    )
-                    out = &scores[i, chunk * LANES]
-                    for k in range(min(<Py_ssize_t>LANES, n_classes - chunk * LANES)):
-                        out[k] += scale * (sums[k] - zero * <int>size)
+            for batch in range((n + BATCH - 1) // BATCH):
+                start = batch * BATCH
+                count = min(<Py_ssize_t>BATCH, n - start)
+                memset(sums, 0, count * n_classes * sizeof(uint16_t))
+                for tree in range(first, first + size):
+                    gather(table, width, &leaves[tree, start], count, n_classes, rows)
+                    for i in range(count * n_classes):
+                        sums[i] += rows[i]
+                out = &scores[start, 0]
+                for i in range(count * n_classes):
+                    out[i] += scale * (sums[i] - zero * <int>size)
 
 
-cdef inline void add_rows(
+cdef inline void gather(
     const uint8_t* votes,
     Py_ssize_t width,
     const int32_t* leaves,
-    Py_ssize_t step,
-    Py_ssize_t n_trees,
-    uint16_t* sums,
+    Py_ssize_t n,
+    Py_ssize_t n_classes,
+    uint8_t* rows,
 ) noexcept nogil:
-    """Add up one sample's rows, with 64-bit words as vectors of four 16-bit sums."""
-    cdef Py_ssize_t tree, half, k
-    cdef uint64_t word, low_bytes = 0x00FF00FF00FF00FFULL
-    cdef uint64_t[2] even = [0, 0]
-    cdef uint64_t[2] odd = [0, 0]
-    for tree in range(n_trees):
-        for half in range(2):
-            memcpy(&word, votes + leaves[tree * step] * width + 8 * half, 8)
-            even[half] += word & low_bytes
-            odd[half] += (word >> 8) & low_bytes
-    for half in range(2):
-        for k in range(4):
-            sums[8 * half + 2 * k] = <uint16_t>(even[half] >> (16 * k))
-            sums[8 * half + 2 * k + 1] = <uint16_t>(odd[half] >> (16 * k))
+    """Lay ``n`` leaves' rows end to end, so that long loops can add them up."""
+    cdef Py_ssize_t i, k, chunk
+    # Copies of a fixed size are cheap. In this order, later ones overwrite the padding.
+    for chunk in reversed(range((n_classes + LANES - 1) // LANES)):
+        k = chunk * LANES
+        for i in range(n):
+            memcpy(rows + i * n_classes + k, votes + leaves[i] * width + k, LANES)
 
 
 cdef check_leaves(const int32_t[:, ::1] leaves, Py_ssize_t n_leaves):

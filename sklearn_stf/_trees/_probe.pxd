@@ -29,10 +29,15 @@ cdef class Samples:
     cdef const Py_ssize_t[:, ::1] col_table
     cdef const int32_t[::1] rows
     cdef const int32_t[::1] cols
+    cdef const Py_ssize_t[::1] positions  # only if rigid
+    cdef readonly bint rigid
     cdef readonly Py_ssize_t n_channels
     cdef readonly Py_ssize_t size
 
     cdef bint can_read(self, const Node* node) noexcept nogil
+    cdef Py_ssize_t split(
+        self, const Node* node, const int32_t* index, Py_ssize_t n, int32_t* out
+    ) noexcept nogil
     cdef Py_ssize_t partition(
         self, const Node* node, int32_t* index, Py_ssize_t n, int32_t* scratch
     ) noexcept nogil

@@ -32,14 +32,19 @@ cdef class Samples:
 
     A slot stands for one box size and one offset along one axis. The two tables hold
     all geometry (borders, image sizes, coarser grids), so that kernels know none.
+
+    The tables are ``rigid`` if slots differ by constants, as they do in padded planes.
+    A probe then lies at one distance from every sample, which saves the look-ups.
     """
 
     def __init__(self, data, row_table, col_table, n_channels, rows, cols):
         last = int(row_table.max()) + int(col_table.max()) + n_channels
-        if n_channels < 1 or min(row_table.min(), col_table.min()) < 0 or last > len(data):
+        first = min(row_table.min(), col_table.min())
+        if n_channels < 1 or first < 0 or last > len(data):
             raise ValueError("The address tables do not fit their planes.")
         self.data, self.row_table, self.col_table = data, row_table, col_table
         self.n_channels = n_channels
+        self.rigid = is_rigid(self.row_table) and is_rigid(self.col_table)
         place(self, rows, cols)
 
     def at(self, rows, cols):
@@ -47,6 +52,7 @@ cdef class Samples:
         cdef Samples other = Samples.__new__(Samples)
         other.data, other.n_channels = self.data, self.n_channels
         other.row_table, other.col_table = self.row_table, self.col_table
+        other.rigid = self.rigid
         place(other, rows, cols)
         return other
 
@@ -62,19 +68,29 @@ cdef class Samples:
             and node.feature_type < N_FEATURE_TYPES
         )
 
+    cdef Py_ssize_t split(
+        self, const Node* node, const int32_t* index, Py_ssize_t n, int32_t* out
+    ) noexcept nogil:
+        """Fill ``out`` with the left side, reversed, then the right. Count the left."""
+        cdef Reader a = prepare(self, node.a), b = prepare(self, node.b)
+        # A constant feature type gives each call loops of its own, free of branches.
+        if node.feature_type == VALUE:
+            return split_by(VALUE, self, a, b, node.threshold, index, n, out)
+        if node.feature_type == SUM:
+            return split_by(SUM, self, a, b, node.threshold, index, n, out)
+        if node.feature_type == DIFF:
+            return split_by(DIFF, self, a, b, node.threshold, index, n, out)
+        return split_by(ABS, self, a, b, node.threshold, index, n, out)
+
     cdef Py_ssize_t partition(
         self, const Node* node, int32_t* index, Py_ssize_t n, int32_t* scratch
     ) noexcept nogil:
         """Move the samples that go left to the front, in order, and count them."""
-        cdef Reader a = open_probe(self, node.a), b = open_probe(self, node.b)
-        # A constant feature type gives each call a loop of its own, free of branches.
-        if node.feature_type == VALUE:
-            return split(VALUE, self, a, b, node.threshold, index, n, scratch)
-        if node.feature_type == SUM:
-            return split(SUM, self, a, b, node.threshold, index, n, scratch)
-        if node.feature_type == DIFF:
-            return split(DIFF, self, a, b, node.threshold, index, n, scratch)
-        return split(ABS, self, a, b, node.threshold, index, n, scratch)
+        cdef Py_ssize_t i, n_left = self.split(node, index, n, scratch)
+        for i in range(n_left):
+            index[i] = scratch[n_left - 1 - i]
+        memcpy(index + n_left, scratch + n_left, (n - n_left) * sizeof(int32_t))
+        return n_left
 
     def features(self, const Node[::1] nodes):
         """Return the features of ``nodes`` as an int16 array (n_samples, n_nodes)."""
@@ -110,30 +126,69 @@ cdef place(Samples samples, const int32_t[::1] rows, const int32_t[::1] cols):
     if last_row >= samples.row_table.shape[1] or last_col >= samples.col_table.shape[1]:
         raise ValueError("A sample lies outside its planes.")
     samples.rows, samples.cols, samples.size = rows, cols, rows.shape[0]
+    if not samples.rigid:
+        return
+    cdef Py_ssize_t[::1] positions = np.empty(samples.size, np.intp)
+    cdef const Py_ssize_t* down = &samples.row_table[0, 0]
+    cdef const Py_ssize_t* across = &samples.col_table[0, 0]
+    cdef Py_ssize_t origin = down[0] + across[0]
+    for i in range(rows.shape[0]):
+        positions[i] = down[rows[i]] + across[cols[i]] - origin
+    samples.positions = positions
 
 
-cdef inline Py_ssize_t split(
+cdef bint is_rigid(const Py_ssize_t[:, ::1] table):
+    cdef Py_ssize_t slot, i
+    for slot in range(1, table.shape[0]):
+        for i in range(table.shape[1]):
+            if table[slot, i] - table[slot, 0] != table[0, i] - table[0, 0]:
+                return False
+    return True
+
+
+cdef inline Reader prepare(Samples samples, Probe probe) noexcept nogil:
+    """Open a probe; in rigid tables, point it at the byte of row 0 and column 0."""
+    cdef Reader reader = open_probe(samples, probe)
+    if samples.rigid:
+        reader.data = locate(reader, 0, 0)
+    # Otherwise GCC takes these addresses apart and adds them up again for each sample.
+    cdef volatile Reader opaque = reader
+    return opaque
+
+
+cdef inline Py_ssize_t split_by(
     int feature_type,
     Samples samples,
     Reader a,
     Reader b,
     int16_t threshold,
-    int32_t* index,
+    const int32_t* index,
     Py_ssize_t n,
-    int32_t* scratch,
+    int32_t* out,
 ) noexcept nogil:
     cdef const int32_t* rows = &samples.rows[0]
     cdef const int32_t* cols = &samples.cols[0]
-    cdef Py_ssize_t i, goes_left, n_left = 0
-    cdef int32_t sample, row, col
-    for i in range(n):
-        sample = index[i]
-        row, col = rows[sample], cols[sample]
-        goes_left = threshold > combine(
-            feature_type, locate(a, row, col)[0], locate(b, row, col)[0]
-        )
-        # Writing to both sides costs less than a branch that cannot be predicted.
-        index[n_left] = scratch[i - n_left] = sample
-        n_left += goes_left
-    memcpy(index + n_left, scratch, (n - n_left) * sizeof(int32_t))
-    return n_left
+    cdef const Py_ssize_t* positions
+    cdef Py_ssize_t i, at, sample, row, col
+    cdef int16_t feature
+    # gap[:i + 1] is still to fill. Writing to both of its ends costs less than a
+    # branch that cannot be predicted.
+    cdef int32_t* gap = out
+    if samples.rigid:
+        positions = &samples.positions[0]
+        for i in reversed(range(n)):
+            sample = index[i]
+            at = positions[sample]
+            feature = combine(feature_type, a.data[at], b.data[at])
+            gap[0] = gap[i] = <int32_t>sample
+            gap += feature < threshold
+    else:
+        for i in reversed(range(n)):
+            sample = index[i]
+            row, col = rows[sample], cols[sample]
+            feature = combine(
+                feature_type, locate(a, row, col)[0], locate(b, row, col)[0]
+            )
+            gap[0] = gap[i] = <int32_t>sample
+            gap += feature < threshold
+    return gap - out

@@ -10,16 +10,19 @@ import numpy as np
 cdef Py_ssize_t BLOCK = 8192
 
 
-def find_leaves(Samples samples not None, const Node[::1] nodes, const int32_t[::1] roots):
+def find_leaves(
+    Samples samples not None, const Node[::1] nodes, const int32_t[::1] roots
+):
     """Return each sample's leaf in each tree, as int32 (n_trees, n_samples)."""
     leaf_array = np.empty((roots.shape[0], samples.size), np.int32)
     cdef int32_t[:, ::1] leaves = leaf_array
-    cdef int32_t[:, ::1] buffers = np.empty((2, min(BLOCK, samples.size)), np.int32)
+    cdef Py_ssize_t block = 4 * BLOCK if samples.rigid else BLOCK
+    cdef int32_t[:, ::1] buffers = np.empty((2, min(block, samples.size)), np.int32)
     cdef Py_ssize_t tree, i, size, start = 0
     cdef bint intact = True
     with nogil:
         while intact and start < samples.size:
-            size = min(BLOCK, samples.size - start)
+            size = min(block, samples.size - start)
             for tree in range(roots.shape[0]):
                 for i in range(size):
                     buffers[0, i] = start + i
@@ -47,11 +50,13 @@ cdef bint descend(
     int32_t* scratch,
     int32_t* leaves,
 ) noexcept nogil:
-    """Split ``index[:n]`` from node ``at`` down. Return False at a damaged node."""
+    """Split ``index[:n]`` from node ``at`` down. Return False at a damaged node.
+
+    The samples move between ``index`` and ``scratch`` at each level.
+    """
     cdef const Node* node
-    cdef Py_ssize_t i, n_left
+    cdef Py_ssize_t i, n_left, start, size
     cdef int32_t side
-    cdef int32_t* side_index
     while at >= 0:
         if at >= nodes.shape[0]:
             return False
@@ -59,17 +64,20 @@ cdef bint descend(
         # Children follow their parent, so a descent always ends.
         if 0 <= node.left <= at or 0 <= node.right <= at or not samples.can_read(node):
             return False
-        n_left = samples.partition(node, index, n, scratch)
+        n_left = samples.split(node, index, n, scratch)
+        index, scratch = scratch, index
         # Recurse into the smaller side only, which bounds the stack by log(n).
         if 2 * n_left > n:
-            side, side_index, i = node.right, index + n_left, n - n_left
-            at = node.left
+            side, at, start, size = node.right, node.left, n_left, n - n_left
         else:
-            side, side_index, i = node.left, index, n_left
-            at, index = node.right, index + n_left
-        n -= i
-        if i and not descend(samples, nodes, side, side_index, i, scratch, leaves):
+            side, at, start, size = node.left, node.right, 0, n_left
+        if size and not descend(
+            samples, nodes, side, index + start, size, scratch + start, leaves
+        ):
             return False
+        n -= size
+        if start == 0:
+            index, scratch = index + size, scratch + size
     for i in range(n):
         leaves[index[i]] = ~at
     return True

@@ -85,6 +85,42 @@ def test_features(rng, n_samples, n_channels):
 
 @given(
     rng=rngs,
+    shape=st.tuples(*[st.sampled_from([1, 2, 32, 35, 190])] * 2, st.integers(1, 4)),
+    patch_size=st.integers(1, 9),
+)
+def test_padded_planes_give_the_same_leaves(rng, shape, patch_size):
+    image = rng.integers(0, 256, shape, dtype=np.uint8)
+    pyramid = Pyramid(1, patch_size, 0, 0)
+    rows, cols = np.indices(shape[:2], np.int32).reshape(2, -1)
+    # Only a lone image is padded.
+    alone, stacked = (
+        pyramid.build([[image]] * n, [shape] * n)[0].at(rows, cols) for n in (1, 2)
+    )
+    assert alone.rigid or min(shape[:2]) < 32
+    assert not stacked.rigid or patch_size == 1 or min(shape[:2]) < 32
+
+    nodes = np.zeros(31, NODE_DTYPE)
+    children = np.r_[1:31, ~np.arange(32)]
+    nodes["left"], nodes["right"] = children[::2], children[1::2]
+    for probes in nodes["a"], nodes["b"]:
+        slots = rng.integers(0, patch_size + 1, (2, 31))
+        probes["row_slot"], probes["col_slot"] = slots
+        probes["channel"] = rng.integers(0, shape[2], 31)
+    nodes["feature_type"] = rng.integers(0, 4, 31)
+    features = stacked.features(nodes)
+    nodes["threshold"] = rng.choice(features)
+    at = np.zeros(len(rows), int)
+    for _ in range(5):
+        goes_left = features[np.arange(len(at)), at] < nodes["threshold"][at]
+        at = np.where(goes_left, nodes["left"][at], nodes["right"][at])
+
+    assert_array_equal(alone.features(nodes), features)
+    for samples in alone, stacked:
+        assert_array_equal(find_leaves(samples, nodes, np.zeros(1, np.int32))[0], ~at)
+
+
+@given(
+    rng=rngs,
     n_samples=st.integers(2, 300),  # up to which a split is chosen on all of them
     n_channels=st.integers(1, 20),
     n_classes=st.integers(2, 40),
