@@ -8,6 +8,7 @@ import numpy as np
 # Edges are in 1/256 of a pixel, so that equal boxes give equal bytes in any tile.
 cdef enum:
     UNIT = 256
+    MAX_SIDE = 262144  # pixels whose sum fits in 31 bits
 
 EDGE_UNIT = UNIT
 
@@ -32,7 +33,9 @@ def mean_between(
         and out.shape[0] == images.shape[0]
         and out.shape[3] == n_channels
     ):
-        raise ValueError("The boxes do not fit the images.")
+        raise ValueError(
+            f"The boxes do not fit the images, or are over {MAX_SIDE} pixels long."
+        )
     cdef int32_t[::1] sums = np.empty(pitch, np.int32)
     # One spare pixel, for edges that fall on the far border.
     cdef uint16_t[::1] strip = np.zeros(pitch + n_channels, np.uint16)
@@ -79,6 +82,8 @@ cdef bint fits(const int64_t[:, ::1] edges, Py_ssize_t size, Py_ssize_t n) noexc
         if not (start <= edges[i, 0] < edges[i, 1] and stop <= edges[i, 1]):
             return False
         start, stop = edges[i, 0], edges[i, 1]
+        if stop - start > <int64_t>MAX_SIDE * UNIT:
+            return False
     return stop <= <int64_t>size * UNIT
 
 

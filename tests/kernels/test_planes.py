@@ -139,3 +139,10 @@ def test_row_products_are_exact(n):
     rows = np.random.default_rng(0).integers(-255, 256, (5, n), dtype=np.int16)
     rows[[0, 2]] = 255  # whose product passes 32 bits
     assert_array_equal(row_products(rows[:2], rows[2:]), rows[:2] * 1.0 @ rows[2:].T)
+
+
+def test_the_longest_box_is_exact_and_a_longer_one_is_refused():
+    strip = np.full((1, 600_000, 1), 255, np.uint8)
+    assert (pool(strip, 2**18, 2**18) == 255).all()
+    with pytest.raises(ValueError, match="pixels long"):
+        pool(strip, 600_000, 600_000)
