@@ -83,7 +83,7 @@ def test_refined_field(colors, size, n_classes, rng):
     verdicts = rng.random((*patch_colors.shape[:2], n_classes), np.float32)
 
     y, x = np.indices((height, width))
-    total = 0.16
+    total = 0.4
     for dy, dx in np.ndindex(3, 3):
         i = (y // size + dy - 1).clip(0, verdicts.shape[0] - 1)
         j = (x // size + dx - 1).clip(0, verdicts.shape[1] - 1)
