@@ -84,7 +84,7 @@ def test_a_pipeline_comes_back(path):
 def test_the_file_is_plain_and_reproducible(path):
     with np.load(path, allow_pickle=False) as archive:
         assert archive["0"].tolist() == [2, 0, 1]
-        assert b"sklearn" not in archive["model.json"]
+        assert b"sklearn" not in archive.zip.read("model.json")
     content = path.read_bytes()
     save_model(load_model(path), path)
     assert path.read_bytes() == content
