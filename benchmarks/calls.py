@@ -68,12 +68,12 @@ def compare(model: Any, call: str, X: list, peer: Callable | None, *y: Any) -> d
         keys = [key for key in model.get_params() if key.endswith("n_jobs")]
         method = getattr(model.set_params(**dict.fromkeys(keys, n_jobs)), call)
 
-        def run(method: Callable = method) -> Any:
+        def run(method: Callable = method, n_jobs: int = n_jobs) -> Any:
             result = method(X, *y)
-            lazy = isinstance(result, io.ImageSequence)
-            return (
-                in_threads(lambda i: result[i].shape, range(len(X))) if lazy else result
-            )
+            if not isinstance(result, io.ImageSequence):
+                return result
+            each = map if n_jobs == 1 else in_threads
+            return list(each(lambda i: result[i].shape, range(len(X))))
 
         first = measure(run)
         seconds.append(first["s"] if first["s"] > 0.5 else best_time(run))
