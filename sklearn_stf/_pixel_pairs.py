@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import ImageEstimatorMixin, atomic_fit
-from ._input import check_result_size
+from ._input import Images, check_images, check_result_size
 from ._params import FEATURE_TYPE, RADIUS
 from ._planes._frame import Frame
 from ._sklearn import Interval
@@ -145,7 +145,9 @@ class RandomPixelPairFeatures(
         ndarray of shape (n_images, n_features), dtype float32
             A probe runs from 0 to 1 over the range of values learned in `fit`.
         """
-        images = self._check_predict_images(X)
+        return self._transform(self._check_predict_images(X))
+
+    def _transform(self, images: Images) -> np.ndarray:
         shape = len(images), len(self._pairs)
         check_result_size(shape, np.float32, "the features")
         table = np.empty(shape, np.float32)
@@ -156,6 +158,24 @@ class RandomPixelPairFeatures(
 
         self._frame.scan(fill, images, self._value_range, self.n_jobs)
         return table
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Draw the probes and compute the features, reading each file once.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            Images, patches or maps.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_features), dtype float32
+            As from `transform`.
+        """
+        images = check_images(X)
+        return self.fit(images)._transform(images)
 
     def describe_features(self) -> pd.DataFrame:
         """Tell what each column measures.

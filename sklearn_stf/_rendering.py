@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import get_config
 
 from ._base import MapTransformerMixin, SegmenterMixin
-from ._input import Images, ImageSequence, check_result_size, decode_labels
+from ._input import Images, ImageSequence, LazyMap, check_result_size, decode_labels
 from ._parallel import checkpoint, thread_map
 from ._planes._field import Field
 from ._planes._windows import Window
@@ -57,7 +57,7 @@ def paint_proba(
 
 def gather_maps(
     images: Images,
-    function: Callable[[Images, int], np.ndarray],
+    function: Callable[[Images, int], np.ndarray | LazyMap],
     bytes_per_pixel: float,
     n_jobs: int | None,
 ) -> np.ndarray | ImageSequence:
@@ -67,7 +67,7 @@ def gather_maps(
         if n_pixels * bytes_per_pixel <= get_config()["working_memory"] * 2**20:
             return images.pack(
                 thread_map(
-                    partial(function, images),
+                    lambda i: np.asarray(function(images, i)),
                     range(len(images)),
                     n_jobs,
                     "Transforming",

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -127,6 +128,20 @@ def test_saved_pipeline_carries_the_model(tmp_path, monkeypatch):
         load_model(tmp_path / "locator.stf").predict_proba(scenes.data),
         locator.predict_proba(scenes.data),
     )
+
+
+def test_location_forest_has_only_part_of_a_lazy_map_computed():
+    photos = SCENES.data[:3].repeat(4, axis=1).repeat(4, axis=2)
+    context = GeometricContextTransformer().fit(photos)
+    eager, lazy = map(context.transform, (photos, ImageSequence(photos, np.asarray)))
+    forest = LocationForestClassifier(20, random_state=0)
+    expected = forest.fit(eager, range(3)).predict_proba(eager)
+    assert_array_equal(forest.fit(lazy, range(3)).predict_proba(lazy), expected)
+    tracemalloc.start()
+    forest.predict(lazy)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < eager[0].nbytes / 2
 
 
 def test_packaged_model_is_small():

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_stf import LocationForestClassifier
 from sklearn_stf._location._classifier import SHARPNESS
-from sklearn_stf.io import load_model, save_model
+from sklearn_stf.io import ImageSequence, load_model, save_model
 
 PLACES = np.arange(12)
 
@@ -93,6 +93,22 @@ def test_photos_may_differ_in_size():
         v.repeat(1 + i, axis=0).repeat(2 + i, axis=1) for i, v in enumerate(VIEWS)
     ]
     assert_array_equal(fit().predict(queries), PLACES)
+
+
+def test_large_images_are_sampled_alike_in_any_container():
+    large = VIEWS.repeat(25, axis=1).repeat(25, axis=2)
+    forest = fit()
+    expected = forest.predict_proba(large)
+    assert_array_equal(expected.argmax(axis=1), PLACES)
+    assert_array_equal(forest.predict_proba(list(large)), expected)
+    assert_array_equal(forest.predict_proba(ImageSequence(large, np.copy)), expected)
+
+
+def test_fit_reads_each_lazy_image_once():
+    reads = []
+    views = ImageSequence(PLACES, lambda i: reads.append(i) or VIEWS[i])
+    LocationForestClassifier(3).fit(views, PLACES)
+    assert sorted(reads) == PLACES.tolist()
 
 
 def test_unknown_places_get_low_probabilities():

@@ -12,6 +12,7 @@ SHORTER_SIDE = 240
 MAX_PIXELS = 4 * SHORTER_SIDE**2  # a longer panorama gets a shorter side below that
 CELL = 6  # side, in pixels of the resized photo, of what the model classifies
 GRAIN = 3  # and of what its maps resolve
+ALL = slice(None)
 
 
 def standardize(photo: np.ndarray) -> np.ndarray:
@@ -24,24 +25,30 @@ def standardize(photo: np.ndarray) -> np.ndarray:
     return box_mean(photo, rows, cols, tuple(np.maximum(steps, 1) / 2))
 
 
-def stretch(maps: np.ndarray, shape: tuple[int, int], stride: int) -> np.ndarray:
+def stretch(
+    maps: np.ndarray,
+    shape: tuple[int, int],
+    stride: int,
+    rows: slice = ALL,
+    cols: slice = ALL,
+) -> np.ndarray:
     """Lay float32 maps over an image of ``shape``; read them in cells of ``stride``.
 
     This is `box_mean` for floats, so probabilities keep their sum and small values.
     """
-    height, width, n_maps = maps.shape
     # Columns first: the pass that writes the large result then blends whole rows.
-    maps = _weights(width, shape[1], stride) @ maps.swapaxes(0, 1).reshape(width, -1)
-    maps = maps.reshape(-1, height, n_maps).swapaxes(0, 1).reshape(height, -1)
-    maps = _weights(height, shape[0], stride) @ maps
-    return maps.reshape(len(maps), -1, n_maps)
+    for size, part in (shape[1], cols), (shape[0], rows):
+        maps = maps.swapaxes(0, 1)
+        weights = _weights(len(maps), size, stride, part.indices(-(size // -stride)))
+        maps = (weights @ maps.reshape(len(maps), -1)).reshape(-1, *maps.shape[1:])
+    return maps
 
 
 @lru_cache(maxsize=16)
-def _weights(n_cells: int, size: int, stride: int) -> csr_array:
-    """Return the share of each of ``n_cells`` in each ``stride`` of ``size`` pixels."""
+def _weights(n_cells: int, size: int, stride: int, part: tuple[int, ...]) -> csr_array:
+    """Return the share of each of ``n_cells`` in some ``stride`` of ``size`` pixels."""
     scale = n_cells / size
-    centres = cell_centres(size, stride) * scale
+    centres = cell_centres(size, stride)[slice(*part)] * scale
     start, stop = box_edges(centres, max(stride * scale, 1) / 2, n_cells).T / EDGE_UNIT
     cells = start.astype(int) + np.arange(int((stop - start).max()) + 2)[:, None]
     shares = (np.minimum(cells + 1, stop) - np.maximum(cells, start)) / (stop - start)

@@ -11,7 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import MapTransformerMixin, atomic_fit
-from .._input import Images, ImageSequence, ValueRange, check_images, check_result_size
+from .._input import (
+    Images,
+    ImageSequence,
+    LazyMap,
+    ValueRange,
+    check_images,
+    check_result_size,
+)
 from .._planes._gradients import N_ORIENTATIONS, oriented_gradients
 from .._planes._windows import Window, read_window
 from .._rendering import gather_maps
@@ -38,8 +45,9 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         Whether to append eight maps, from 0 to 1, of the strength of edges in each
         orientation. They help to tell apart places of similar layout.
     stride : int, default=1
-        The side, in pixels, of the cells that the maps are averaged over. Raise it for
-        large photos: at 1, seven maps of 12 megapixels take 336 MB in each thread.
+        The side, in pixels, of the cells that the maps are averaged over. At 1, seven
+        maps of 12 megapixels take 336 MB; `LocationForestClassifier` has only the part
+        that it reads computed.
     n_jobs : int, default=None
         The number of threads, each of which takes whole images. None means 1, and -1
         all cores.
@@ -173,30 +181,31 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
             names += [f"gradient {angle:g}" for angle in angles]
         return np.array(names, object)
 
-    def _maps(self, images: Images, i: int) -> np.ndarray:
+    def _maps(self, images: Images, i: int) -> LazyMap:
         image, stride = self._value_range.read(images, i), int(self.stride)
         shape = image.shape[:2]
-        check_result_size(
-            [
-                *(-(size // -stride) for size in shape),
-                len(self.get_feature_names_out()),
-            ],
-            np.float32,
-            f"the maps of {images.name(i)}",
-        )
         pixels, missing = read_window(image, Window.whole(shape), self._value_range)
         photo = standardize(pixels)
-        extra = [_gradient_maps(photo)] if self.gradients else []
+        parts = [_gradient_maps(photo)] if self.gradients else []
         if self.side_estimator_ is None:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, image))[0]
-            parts = [np.asarray(proba, np.float32), *extra]
-            maps = np.dstack([stretch(part, shape, stride) for part in parts])
+            parts = [np.asarray(proba, np.float32), *parts]
         else:
             layout = predict_layout(self.estimator_, self.side_estimator_, photo)
-            maps = stretch(np.dstack([layout, *extra]), shape, stride)
-        if missing is not None:
-            maps[missing[::stride, ::stride]] = np.nan
-        return maps
+            parts = [np.dstack([layout, *parts])]
+        height, width = Window.whole(shape).cells(stride).shape
+        n_maps = sum(part.shape[2] for part in parts)
+
+        def compute(rows: slice, cols: slice) -> np.ndarray:
+            size = len(range(height)[rows]), len(range(width)[cols]), n_maps
+            check_result_size(size, np.float32, f"the maps of {images.name(i)}")
+            stretched = [stretch(part, shape, stride, rows, cols) for part in parts]
+            maps = stretched[0] if len(parts) == 1 else np.dstack(stretched)
+            if missing is not None:
+                maps[missing[::stride, ::stride][rows, cols]] = np.nan
+            return maps
+
+        return LazyMap((height, width, n_maps), compute)
 
 
 def _check_photos(X: Any) -> Images:

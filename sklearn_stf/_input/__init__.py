@@ -5,7 +5,7 @@ from ._images import Images, check_images
 from ._labels import Labels, check_labels, decode_labels
 from ._limits import MAX_CHANNELS, MAX_CLASSES, MAX_PIXELS, check_result_size
 from ._readers import read_image, read_labels
-from ._sequence import ImageSequence
+from ._sequence import ImageSequence, LazyMap
 from ._values import ValueRange
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "ImageSequence",
     "Images",
     "Labels",
+    "LazyMap",
     "ValueRange",
     "check_images",
     "check_labels",

@@ -8,12 +8,17 @@ from typing import Any, Self, TypeGuard
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.utils import check_array
 
 from .._sklearn import _safe_indexing
 from ._limits import MAX_CHANNELS, MAX_PIXELS
 from ._readers import read_image
-from ._sequence import ImageSequence
+from ._sequence import ImageSequence, LazyMap
+
+KEPT_SHARE = 1 / 4  # of working_memory, for images between two readings
+
+Steps = Callable[[Sequence[int]], Sequence[int]]
 
 
 def is_path(item: object) -> TypeGuard[str | os.PathLike]:
@@ -108,10 +113,55 @@ class Images(Items):
         self.source = source
         self.is_table = is_table
         self.stack: np.ndarray | None = items if holds_numbers(items) else None
+        self._steps: Steps | None = None
+        self._shapes: dict[int, Sequence[int]] = {}
+        self._kept: dict[int, np.ndarray] = {}
 
     def __getitem__(self, i: int) -> np.ndarray:
-        item = self._items[i]
-        return _check_image(read_image(item) if is_path(item) else item, self.name(i))
+        image = self._kept.pop(i, None)
+        return self._read(i) if image is None else image
+
+    def peek(self, i: int) -> np.ndarray:
+        """Return an image that will be asked for again; keep it if there is room."""
+        image = self[i]
+        kept = sum(each.nbytes for each in [image, *self._kept.values()])
+        if self.is_lazy and kept <= KEPT_SHARE * get_config()["working_memory"] * 2**20:
+            # A view would hold on to more than was counted.
+            self._kept[i] = np.ascontiguousarray(image)
+        return image
+
+    def thin(self, steps: Steps) -> "Images":
+        """Keep the middle pixel of each block of ``steps(shape)`` rows and columns.
+
+        A `LazyMap` then computes only those.
+        """
+        thinned = Images(self._items, self.source, self.is_table)
+        thinned._steps = steps
+        if self.stack is not None:
+            thinned.stack = self.stack[:, *thinned._lattice(self.full_shape(0))]
+        return thinned
+
+    def full_shape(self, i: int) -> Sequence[int]:
+        """Return the height and width of image ``i`` before any thinning."""
+        if self.stack is not None:
+            return self._items.shape[1:3]
+        if i not in self._shapes:
+            self.peek(i)
+        return self._shapes[i]
+
+    def _lattice(self, shape: Sequence[int]) -> tuple[slice, ...]:
+        steps = (1, 1) if self._steps is None else self._steps(shape)
+        return tuple(slice(step // 2, None, step) for step in steps)
+
+    def _read(self, i: int) -> np.ndarray:
+        items = self._items
+        item = items._open(i) if isinstance(items, ImageSequence) else items[i]
+        if not isinstance(item, LazyMap):
+            item = _check_image(
+                read_image(item) if is_path(item) else item, self.name(i)
+            )
+        self._shapes[i] = item.shape[:2]
+        return item[self._lattice(item.shape[:2])]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.__getitem__, range(len(self)))
@@ -133,9 +183,10 @@ class Images(Items):
         return [image[..., 0] if image.shape[2] == 1 else image]
 
     def map_lazily(
-        self, function: Callable[["Images", int], np.ndarray]
+        self, function: Callable[["Images", int], np.ndarray | LazyMap]
     ) -> ImageSequence:
         """Return the sequence of ``function(self, i)``, computed on access."""
+        self._kept.clear()
         return ImageSequence(range(len(self)), partial(function, self))
 
 

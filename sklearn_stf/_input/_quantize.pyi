@@ -1,9 +1,5 @@
 import numpy as np
 
 def quantize(
-    image: np.ndarray,
-    low: np.ndarray,
-    gain: np.ndarray,
-    out: np.ndarray,
-    missing: np.ndarray,
+    rows: np.ndarray, low: np.ndarray, gain: np.ndarray, out: np.ndarray
 ) -> bool: ...

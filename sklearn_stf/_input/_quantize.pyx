@@ -16,40 +16,49 @@ ctypedef fused value_t:
     float
     double
 
+ctypedef fused real_t:
+    float
+    double
+
 # A hair over one half, so that exact ties round alike in rescaled copies of an image.
 cdef double ROUNDING = 0.5 + 1.0 / 1024
 
 
 def quantize(
-    const value_t[:, :, :] image,
-    const double[::1] low,
-    const double[::1] gain,
-    uint8_t[:, :, ::1] out,
-    uint8_t[:, ::1] missing,
+    const value_t[:, :] rows,
+    const real_t[::1] low,
+    const real_t[::1] gain,
+    uint8_t[:, ::1] out,
 ):
-    """Write ``(image - low) * gain``, rounded and clipped; flag non-finite pixels.
+    """Write ``(rows - low) * gain``, rounded and clipped. Tell whether all was finite.
 
-    ``missing`` is left alone for integers. Returns whether any pixel was flagged.
+    Each row is contiguous. ``low`` and ``gain`` repeat along it.
     """
-    cdef:
-        Py_ssize_t row, column, channel
-        Py_ssize_t width = image.shape[1]
-        double value, offset, factor, rounding = ROUNDING
-        bint any_missing = False
-
+    cdef Py_ssize_t i, k, start, n, width = rows.shape[1], period = low.shape[0]
+    if (
+        (out.shape[0], out.shape[1]) != (rows.shape[0], width)
+        or not 0 < period == gain.shape[0]
+        or (width > 1 and rows.strides[1] != sizeof(value_t))
+    ):
+        raise ValueError("The rows do not fit their bytes.")
+    cdef const real_t* offsets = &low[0]
+    cdef const real_t* factors = &gain[0]
+    cdef const value_t* values
+    cdef uint8_t* levels
+    cdef real_t value, rounding = ROUNDING, zero = 0, full = 255
+    cdef int32_t any_missing = 0
     with nogil:
-        for row in range(image.shape[0]):
-            # A row stays in cache, and the long loop is innermost.
-            for channel in range(image.shape[2]):
-                offset = low[channel]
-                factor = gain[channel]
-                for column in range(width):
-                    value = <double>image[row, column, channel]
+        for i in range(rows.shape[0]):
+            start = 0
+            while start < width:
+                n = min(period, width - start)
+                values, levels = &rows[i, start], &out[i, start]
+                for k in range(n):
+                    value = <real_t>values[k]
                     if value_t is float or value_t is double:
-                        if value - value != 0:
-                            missing[row, column] = any_missing = True
-                            value = offset
-                    value = (value - offset) * factor + rounding
-                    value = value if value > 0 else 0
-                    out[row, column, channel] = <uint8_t>(value if value < 255 else 255)
-    return any_missing
+                        any_missing |= <float>(value - value) != 0
+                    value = (value - offsets[k]) * factors[k] + rounding
+                    value = value if value > zero else zero
+                    levels[k] = <int32_t>(value if value < full else full)
+                start += n
+    return not any_missing

@@ -3,12 +3,27 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, overload
 
 import numpy as np
 
 from ._readers import read_image
+
+
+@dataclass(frozen=True)
+class LazyMap:
+    """A map of which ``compute(rows, cols)`` makes a part, for that part's cost."""
+
+    shape: tuple[int, ...]
+    compute: Callable[[slice, slice], np.ndarray]
+
+    def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
+        return self.compute(*key)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self[:, :]
 
 
 class ImageSequence:
@@ -102,16 +117,26 @@ class ImageSequence:
         # scikit-learn writes ``X[key, ...]``, which makes a 0-d array of one item.
         items = self._items[key if isinstance(key, tuple) else (key, ...)]
         if items.ndim == 0:
-            image = items[()]
-            for function in self._functions:
-                image = function(image)
-            return image
+            return _compute(self._apply(items[()]))
         subset = copy.copy(self)
         subset._items = items
         return subset
 
+    def _open(self, index: int) -> Any:
+        """Return an image, which may still be a `LazyMap`."""
+        return self._apply(self._items[index])
+
+    def _apply(self, item: Any) -> Any:
+        for function in self._functions:
+            item = function(_compute(item))
+        return item
+
     def __repr__(self) -> str:
         return f"<ImageSequence of {len(self)} images>"
+
+
+def _compute(image: Any) -> Any:
+    return np.asarray(image) if isinstance(image, LazyMap) else image
 
 
 def _is_path(item: Any) -> bool:

@@ -18,6 +18,7 @@ KINDS = (*WHITE, "integer", "table")
 
 MARGIN = 0.25  # headroom past the percentiles, in which rare structures stay distinct
 UNIT = 1.25  # white as a float, with the overshoot of interpolation
+RUN = 128  # pixels converted in one loop
 TOLERANCE = 7  # widths of the range by which an image may lie outside it
 
 
@@ -119,13 +120,16 @@ class ValueRange:
         ):
             return np.ascontiguousarray(array, dtype=np.uint8), None
 
-        image = np.require(array, _kernel_dtype(array.dtype), "A")
-        image = image.reshape(-1, *np.atleast_2d(array).shape[-2:])
-        out = np.empty(image.shape, np.uint8)
-        missing = np.zeros(image.shape[:2], np.uint8)
-        any_missing = quantize(image, low, gain, out, missing)
-        mask = missing.view(bool).reshape(array.shape[:-1]) if any_missing else None
-        return out.reshape(array.shape), mask
+        dtype, (width, _) = _kernel_dtype(array.dtype), np.atleast_2d(array).shape[-2:]
+        rows = np.require(array.reshape(-1, width * self.n_channels), dtype, "A")
+        if rows.strides[1] != rows.itemsize:
+            rows = np.ascontiguousarray(rows)
+        # Loops over a few channels would not vectorise.
+        ends = np.array([low, gain], np.promote_types(dtype, np.float32))
+        out = np.empty(array.shape, np.uint8)
+        if quantize(rows, *np.tile(ends, min(width, RUN)), out.reshape(rows.shape)):
+            return out, None
+        return out, ~np.isfinite(array).all(axis=-1)
 
     def _check(self, array: np.ndarray, name: str, is_file: bool) -> np.ndarray:
         array = _match_channels(
@@ -239,7 +243,7 @@ def _sample_pixels(array: np.ndarray, size: int) -> np.ndarray:
 
 def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.ndarray]]:
     """Return the first image's kind, and pixels of a few images in its units."""
-    first = images[0]
+    first = images.peek(0)
     height, width, n_channels = first.shape
     n_pixels = min(2**16, 2**22 // n_channels)
     # Small patches say little each, so it takes more of them.
@@ -247,7 +251,7 @@ def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.nda
     chosen = np.linspace(0, len(images) - 1, n_images).round().astype(int).tolist()
 
     def sample(i: int) -> np.ndarray:
-        image = images[i] if i else first
+        image = images.peek(i) if i else first
         # Grey files may turn out to be among colour ones.
         is_file = images.path(i) is not None
         if {n_channels, image.shape[-1]} != {1, 3}:

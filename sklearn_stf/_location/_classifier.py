@@ -17,10 +17,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import ImageEstimatorMixin, atomic_fit
-from .._input import Images, check_result_size
+from .._input import Images, check_images, check_result_size
 from .._parallel import thread_map
 from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples
-from .._planes._frame import PLAIN_VIEW, Frame
+from .._planes._frame import PLAIN_VIEW, Frame, thin
 from .._sklearn import Interval, StrOptions
 from .._trees import Forest, Splitter, encode_feature_types, grow_tree
 from ._contrast import Normalizer
@@ -99,8 +99,10 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     Notes
     -----
-    A NaN pixel counts as the mean of its image. ``normalize`` and ``augment`` do
-    nothing to a table, whose rows are images of one pixel.
+    The mean of a box over 8 pixels wide is taken from a lattice of its pixels, so that
+    large images cost little more than small ones. A NaN pixel counts as the mean of its
+    image. ``normalize`` and ``augment`` do nothing to a table, whose rows are images of
+    one pixel.
 
     References
     ----------
@@ -217,7 +219,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             The fitted estimator.
         """
         feature_types = encode_feature_types(self.feature_type)
-        images = self._check_fit_images(X)
+        images = self._check_fit_images(thin(check_images(X), self.radius))
         self.classes_, places = _encode_places(y, len(images))
         self._frame = frame = Frame.learn(images, self.radius)
         # A table's one pixel has neither surroundings nor room to move.
@@ -310,7 +312,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         ndarray of shape (n_images, n_classes)
             In the order of ``classes_``.
         """
-        images = self._check_predict_images(X)
+        images = thin(self._check_predict_images(X), self._frame.radius)
         shape = len(images), len(self.classes_)
         check_result_size(shape, np.float64, "the probabilities")
         proba = np.empty(shape)

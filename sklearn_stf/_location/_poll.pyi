@@ -1,10 +1,5 @@
 import numpy as np
 
-from .._trees import Samples
-
-def sum_margins(
-    samples: Samples, nodes: np.ndarray, parents: np.ndarray, leaves: np.ndarray
-) -> np.ndarray: ...
 def add_votes(
     leaves: np.ndarray,
     strengths: np.ndarray,

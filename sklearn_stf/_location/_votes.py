@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from .._trees import Forest, Samples
-from ._poll import add_votes, sum_margins
+from ._poll import add_votes
 
 MAX_PLACES = 2**16
 
@@ -25,23 +24,15 @@ class Voters:
     forest: Forest
     by_margin: bool
 
-    @cached_property
-    def _parents(self) -> np.ndarray:
-        nodes = self.forest.nodes
-        parents = np.full(len(nodes) + self.forest.n_leaves, -1, np.int32)
-        for children in nodes["left"], nodes["right"]:
-            entries = np.where(children < 0, len(nodes) + ~children, children)
-            parents[entries] = np.arange(len(nodes))
-        return parents
-
     def reach(
         self, samples: Samples, trees: slice = slice(None)
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the samples' leaves and strengths, each (n_trees, n_samples)."""
-        leaves = self.forest.apply(samples, trees)
         if not self.by_margin:
+            leaves = self.forest.apply(samples, trees)
             return leaves, np.ones_like(leaves)
-        return leaves, sum_margins(samples, self.forest.nodes, self._parents, leaves)
+        leaves, margins = self.forest.apply_with_margins(samples, trees)
+        return leaves, np.maximum(margins, 1, out=margins)  # a stump has none
 
     def tally(self, samples: Samples, places: np.ndarray, n_places: int) -> csr_array:
         """Sum the samples' strengths by leaf (rows) and place (columns)."""

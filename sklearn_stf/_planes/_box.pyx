@@ -12,6 +12,16 @@ cdef enum:
 
 EDGE_UNIT = UNIT
 
+# A box along a row: its end pixels, the parts of them before its edges, and 1 / width.
+cdef struct Span:
+    Py_ssize_t left
+    Py_ssize_t right
+    float cut
+    float extra
+    float scale
+
+SPAN_DTYPE = np.dtype("p, p, f4, f4, f4", align=True)
+
 
 def mean_between(
     const uint8_t[:, :, :, ::1] images,
@@ -40,6 +50,11 @@ def mean_between(
     # One spare pixel, for edges that fall on the far border.
     cdef uint16_t[::1] strip = np.zeros(pitch + n_channels, np.uint16)
     cdef uint32_t[::1] prefix = np.zeros(pitch + n_channels, np.uint32)
+    cdef uint16_t* means = &strip[0]
+    cdef uint32_t* totals = &prefix[0]
+    cdef Py_ssize_t n_boxes = out.shape[2]
+    cdef Span[::1] spans = measure_spans(col_edges, n_channels)
+    cdef const Span* edges = &spans[0]
     cdef Py_ssize_t n, i, top, bottom, last = images.shape[1] - 1
     cdef int64_t start, stop
     cdef const uint8_t* image
@@ -67,10 +82,18 @@ def mean_between(
                     start,
                     stop,
                     pitch,
-                    &strip[0],
+                    means,
                 )
                 row = &out[n, i, 0, 0]
-                average_across(&strip[0], &prefix[0], pitch, n_channels, col_edges, row)
+                # A constant number of channels unrolls the short loops.
+                if n_channels == 1:
+                    average_across(means, totals, pitch, 1, edges, n_boxes, row)
+                elif n_channels == 3:
+                    average_across(means, totals, pitch, 3, edges, n_boxes, row)
+                else:
+                    average_across(
+                        means, totals, pitch, n_channels, edges, n_boxes, row
+                    )
 
 
 cdef bint fits(const int64_t[:, ::1] edges, Py_ssize_t size, Py_ssize_t n) noexcept:
@@ -85,6 +108,20 @@ cdef bint fits(const int64_t[:, ::1] edges, Py_ssize_t size, Py_ssize_t n) noexc
         if stop - start > <int64_t>MAX_SIDE * UNIT:
             return False
     return stop <= <int64_t>size * UNIT
+
+
+cdef Span[::1] measure_spans(const int64_t[:, ::1] edges, Py_ssize_t n_channels):
+    cdef Span[::1] spans = np.empty(edges.shape[0], SPAN_DTYPE)
+    cdef Py_ssize_t j
+    for j in range(edges.shape[0]):
+        spans[j] = Span(
+            edges[j, 0] // UNIT * n_channels,
+            edges[j, 1] // UNIT * n_channels,
+            <float>(edges[j, 0] % UNIT) / UNIT,
+            <float>(edges[j, 1] % UNIT) / UNIT,
+            <float>(UNIT // 32) / (edges[j, 1] - edges[j, 0]),
+        )
+    return spans
 
 
 cdef inline void add_row(
@@ -123,23 +160,21 @@ cdef inline void average_across(
     uint32_t* prefix,
     Py_ssize_t pitch,
     Py_ssize_t n_channels,
-    const int64_t[:, ::1] edges,
+    const Span* spans,
+    Py_ssize_t n_spans,
     uint8_t* out,
 ) noexcept nogil:
-    cdef Py_ssize_t j, k, left, right
-    cdef float scale, cut, extra, total, half = 0.5
+    cdef Py_ssize_t j, k
+    cdef Span span
+    cdef float total, half = 0.5
     cdef uint32_t* following = prefix + n_channels
     # A long row may overflow the prefix sums; their differences stay right.
     for k in range(pitch):
         following[k] = prefix[k] + strip[k]
-    for j in range(edges.shape[0]):
-        left = edges[j, 0] // UNIT * n_channels
-        right = edges[j, 1] // UNIT * n_channels
-        cut = <float>(edges[j, 0] % UNIT) / UNIT
-        extra = <float>(edges[j, 1] % UNIT) / UNIT
-        scale = <float>(UNIT // 32) / (edges[j, 1] - edges[j, 0])
+    for j in range(n_spans):
+        span = spans[j]
         for k in range(n_channels):
-            total = <int32_t>(prefix[right + k] - prefix[left + k])
-            total += extra * strip[right + k] - cut * strip[left + k]
-            out[k] = <int32_t>(total * scale + half)
+            total = <int32_t>(prefix[span.right + k] - prefix[span.left + k])
+            total += span.extra * strip[span.right + k] - span.cut * strip[span.left + k]
+            out[k] = <int32_t>(total * span.scale + half)
         out += n_channels

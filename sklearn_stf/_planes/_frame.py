@@ -17,6 +17,8 @@ from ._boxes import box_mean, cell_centres
 MAX_CELLS = 1024
 CHUNK_BYTES = 2**20  # of small images taken together: shares overhead, fits in cache
 RADIUS_SHARES = (1, 1 / 2)
+BOX_SAMPLES = 4, 16  # rows and columns of a box that `thin` keeps; rows cost more
+MIN_THINNED = 64  # rows and columns of an image
 
 PLAIN_VIEW = np.zeros((1, 2))  # a view is a shift (down, right) in shares of the frame
 
@@ -47,7 +49,7 @@ class Frame:
     def learn(cls, images: Images, radius: float) -> Self:
         """Take the images' own pixels as cells, or fewer with the same aspect."""
         n_seen = 1 if images.is_lazy or images.stack is not None else len(images)
-        shape = np.max([images[i].shape[:2] for i in range(n_seen)], axis=0)
+        shape = np.max([images.full_shape(i) for i in range(n_seen)], axis=0)
         scale = min(1, np.sqrt(MAX_CELLS / shape.prod()))
         height, width = np.clip(shape * scale, 1, MAX_CELLS).astype(int).tolist()
         return cls(height, width, np.asarray(radius).item())
@@ -69,17 +71,19 @@ class Frame:
     def planes_shape(self, n_images: int, n_channels: int) -> tuple[int, ...]:
         return len(self.shares), n_images, self.height, self.width, n_channels
 
-    def planes(self, stack: np.ndarray) -> np.ndarray:
-        """Average uint8 images (n, H, W, C) over each box."""
+    def planes(self, stack: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+        """Average over each box uint8 images (n, H, W, C), thinned from ``shape``."""
         n, height, width, n_channels = stack.shape
         if self.radius == 0 and (height, width) == (self.height, self.width):
             return stack[None]
         rows = cell_centres(height, height / self.height)
         cols = cell_centres(width, width / self.width)
-        radius = radius_in_pixels(self.radius, (height, width))
+        radius = radius_in_pixels(self.radius, shape)
         planes = np.empty(self.planes_shape(n, n_channels), np.uint8)
         for share, out in zip(self.shares, planes, strict=True):
-            box_mean(stack, rows, cols, (share * radius + 0.5,) * 2, out)
+            half = share * radius + 0.5
+            halves = half * (height / shape[0]), half * (width / shape[1])
+            box_mean(stack, rows, cols, halves, out)
         return planes
 
     def scan(
@@ -99,7 +103,8 @@ class Frame:
                 raw = value_range.read(images, which.start)[None]
             else:
                 raw = stack[which]
-            function(self.planes(_fill_holes(*value_range.to_bytes(raw))), which)
+            pixels = _fill_holes(*value_range.to_bytes(raw))
+            function(self.planes(pixels, images.full_shape(which.start)), which)
 
         thread_map(
             visit,
@@ -167,7 +172,20 @@ class Frame:
     def check_nodes(self, nodes: np.ndarray, n_channels: int) -> None:
         """Raise `ValueError` if a node probes outside the planes."""
         blank = np.zeros((1, 1, 1, n_channels), np.uint8)
-        self.samples(self.planes(blank)).features(nodes)
+        self.samples(self.planes(blank, (1, 1))).features(nodes)
+
+
+def thin(images: Images, radius: float) -> Images:
+    """Skip most pixels of large images, of which a sample gives the box means."""
+
+    def steps(shape: Sequence[int]) -> list[int]:
+        box = 2 * min(RADIUS_SHARES) * radius_in_pixels(radius, shape) + 1
+        return [
+            max(min(int(box // n), size // MIN_THINNED), 1)
+            for n, size in zip(BOX_SAMPLES, shape, strict=True)
+        ]
+
+    return images.thin(steps)
 
 
 def _fill_holes(stack: np.ndarray, missing: np.ndarray | None) -> np.ndarray:

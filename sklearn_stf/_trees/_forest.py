@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
 
-from ._probe import FEATURE_TYPES, NODE_DTYPE, Samples
-from ._traverse import find_leaves
+from ._probe import FEATURE_TYPES, NODE_DTYPE, PROBE_DTYPE, Samples
+from ._traverse import find_leaves, find_margins
 
 
 def encode_feature_types(feature_type: str | Sequence[str]) -> np.ndarray:
@@ -84,6 +86,20 @@ class Forest:
         sizes = np.bincount(self.node_trees, minlength=len(self.roots)) + 1
         return (np.cumsum(sizes) - sizes).astype(np.int32)
 
+    @cached_property
+    def farthest(self) -> np.ndarray:
+        """One node that has the largest slots and channel of any."""
+        node = np.zeros(1, NODE_DTYPE)
+        for side, name in product("ab", PROBE_DTYPE.names or ()):
+            node[side][name] = self.nodes[side][name].max(initial=0)
+        return node
+
     def apply(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         """Return the samples' leaves, as int32 (n_trees, n_samples)."""
-        return find_leaves(samples, self.nodes, np.ascontiguousarray(self.roots[trees]))
+        return find_leaves(samples, self, trees)
+
+    def apply_with_margins(
+        self, samples: Samples, trees: slice = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Also sum how far the features lay from the thresholds, in half levels."""
+        return find_margins(samples, self, trees)

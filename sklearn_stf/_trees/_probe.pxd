@@ -6,6 +6,9 @@ from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
 cdef enum:
     VALUE, SUM, DIFF, ABS, N_FEATURE_TYPES
 
+cdef enum:
+    SIGNS = 0b00_00_10_01  # one more than the sign of b, in two bits a type
+
 cdef struct Probe:
     uint16_t row_slot
     uint16_t col_slot
@@ -44,13 +47,10 @@ cdef class Samples:
 
 
 cdef inline int16_t combine(int feature_type, int16_t a, int16_t b) noexcept nogil:
-    if feature_type == VALUE:
-        return a
-    if feature_type == SUM:
-        return a + b
-    if feature_type == DIFF:
-        return a - b
-    return max(a, b) - min(a, b)
+    # Arithmetic in place of branches, for walkers, whose types are unpredictable.
+    cdef int16_t total = a + <int16_t>(SIGNS >> 2 * feature_type & 3) * b - b
+    cdef int16_t flip = (total >> 15) * (feature_type == ABS)
+    return (total ^ flip) - flip
 
 
 # One probe, with all that does not depend on the sample looked up in advance.
@@ -60,15 +60,43 @@ cdef struct Reader:
     const Py_ssize_t* col_address
 
 
-cdef inline Reader open_probe(Samples samples, Probe probe) noexcept nogil:
-    cdef Reader reader
-    reader.data = &samples.data[probe.channel]
-    reader.row_address = &samples.row_table[probe.row_slot, 0]
-    reader.col_address = &samples.col_table[probe.col_slot, 0]
-    return reader
+cdef struct Tables:
+    const uint8_t* data
+    const Py_ssize_t* rows
+    const Py_ssize_t* cols
+    Py_ssize_t n_rows
+    Py_ssize_t n_cols
+
+
+cdef inline Tables open_tables(Samples samples) noexcept nogil:
+    return Tables(
+        &samples.data[0],
+        &samples.row_table[0, 0],
+        &samples.col_table[0, 0],
+        samples.row_table.shape[1],
+        samples.col_table.shape[1],
+    )
+
+
+cdef inline Reader open_probe(Tables tables, Probe probe) noexcept nogil:
+    return Reader(
+        tables.data + probe.channel,
+        tables.rows + probe.row_slot * tables.n_rows,
+        tables.cols + probe.col_slot * tables.n_cols,
+    )
 
 
 cdef inline const uint8_t* locate(
     Reader reader, int32_t row, int32_t col
 ) noexcept nogil:
-    return reader.data + reader.row_address[row] + reader.col_address[col]
+    return reader.data + (reader.row_address[row] + reader.col_address[col])
+
+
+cdef inline int16_t read_feature(
+    Tables tables, const Node* node, int32_t row, int32_t col
+) noexcept nogil:
+    return combine(
+        node.feature_type,
+        locate(open_probe(tables, node.a), row, col)[0],
+        locate(open_probe(tables, node.b), row, col)[0],
+    )

@@ -1,7 +1,7 @@
 """Probes into a stack of byte planes, and the features made of two probes."""
 
 cimport cython
-from libc.stdint cimport int16_t, int32_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -97,7 +97,7 @@ cdef class Samples:
         table = np.empty((self.size, nodes.shape[0]), np.int16)
         cdef int16_t[:, ::1] out = table
         cdef Py_ssize_t block, i, j
-        cdef Reader a, b
+        cdef Tables tables = open_tables(self)
         for j in range(nodes.shape[0]):
             if not self.can_read(&nodes[j]):
                 raise ValueError(f"Feature {j} probes a plane that does not exist.")
@@ -105,12 +105,9 @@ cdef class Samples:
             # Blocks keep the rows being written in cache.
             for block in range(0, self.size, 32):
                 for j in range(nodes.shape[0]):
-                    a, b = open_probe(self, nodes[j].a), open_probe(self, nodes[j].b)
                     for i in range(block, min(block + 32, self.size)):
-                        out[i, j] = combine(
-                            nodes[j].feature_type,
-                            locate(a, self.rows[i], self.cols[i])[0],
-                            locate(b, self.rows[i], self.cols[i])[0],
+                        out[i, j] = read_feature(
+                            tables, &nodes[j], self.rows[i], self.cols[i]
                         )
         return table
 
@@ -148,12 +145,13 @@ cdef bint is_rigid(const Py_ssize_t[:, ::1] table):
 
 cdef inline Reader prepare(Samples samples, Probe probe) noexcept nogil:
     """Open a probe; in rigid tables, point it at the byte of row 0 and column 0."""
-    cdef Reader reader = open_probe(samples, probe)
-    if samples.rigid:
-        reader.data = locate(reader, 0, 0)
-    # Otherwise GCC takes these addresses apart and adds them up again for each sample.
-    cdef volatile Reader opaque = reader
-    return opaque
+    cdef Reader reader = open_probe(open_tables(samples), probe)
+    # Otherwise GCC takes this address apart and adds it up again for each sample.
+    cdef volatile size_t opaque = <size_t>(
+        locate(reader, 0, 0) if samples.rigid else reader.data
+    )
+    reader.data = <const uint8_t*>opaque
+    return reader
 
 
 cdef inline Py_ssize_t split_by(

@@ -10,7 +10,9 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int16_t, int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
-from ._probe cimport VALUE, Node, Reader, Samples, combine, locate, open_probe
+from ._probe cimport (
+    VALUE, Node, Reader, Samples, combine, locate, open_probe, open_tables
+)
 
 import numpy as np
 
@@ -199,7 +201,7 @@ cdef void read_pool(Splitter self) noexcept nogil:
     for j in range(self.site_size):
         shift[j] = <Py_ssize_t>self.pool[j].channel - self.pool[0].channel
     while first < pool_size:
-        reader = open_probe(self.samples, self.pool[first])
+        reader = open_probe(open_tables(self.samples), self.pool[first])
         size = min(self.site_size, pool_size - first)
         out = &self.values[0, first]
         for i in range(n):

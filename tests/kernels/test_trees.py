@@ -10,7 +10,6 @@ from strategies import byte_images, rngs
 
 from sklearn_stf._planes._pyramid import Pyramid
 from sklearn_stf._trees import NODE_DTYPE, Forest, Samples, Splitter, grow_tree
-from sklearn_stf._trees._traverse import find_leaves
 
 N_SLOTS = 6
 
@@ -37,13 +36,14 @@ class Planes:
         return np.choose(nodes["feature_type"], [a, a + b, a - b, abs(a - b)])
 
     def descend(self, nodes, root):
-        goes_left = self.features(nodes) < nodes["threshold"]
-        at = np.full(len(self.rows), root)
+        """Return the samples' leaves and margins."""
+        leads = self.features(nodes) - nodes["threshold"]
+        at, margins = np.full(len(self.rows), root), np.zeros(len(self.rows), int)
         while len(inside := np.flatnonzero(at >= 0)):
-            node = nodes[at[inside]]
-            turn = goes_left[inside, at[inside]]
-            at[inside] = np.where(turn, node["left"], node["right"])
-        return ~at
+            node, lead = nodes[at[inside]], leads[inside, at[inside]]
+            at[inside] = np.where(lead < 0, node["left"], node["right"])
+            margins[inside] += abs(2 * lead + 1)
+        return ~at, margins
 
     def draw_classes(self, n_classes):
         return np.sort(self.rng.integers(0, n_classes, len(self.rows), dtype=np.int32))
@@ -116,7 +116,7 @@ def test_padded_planes_give_the_same_leaves(rng, shape, patch_size):
 
     assert_array_equal(alone.features(nodes), features)
     for samples in alone, stacked:
-        assert_array_equal(find_leaves(samples, nodes, np.zeros(1, np.int32))[0], ~at)
+        assert_array_equal(Forest.join([nodes]).apply(samples)[0], ~at)
 
 
 @given(
@@ -182,21 +182,22 @@ def test_growing_and_descending_agree_with_numpy(rng, n_samples, depth, min_leaf
     ]
     forest = Forest.join([nodes for nodes, _ in grown])
     found = forest.apply(planes.samples)
+    walked = np.array(forest.apply_with_margins(planes.samples))
     for tree, (nodes, leaves) in enumerate(grown):
         assert len(nodes) < 2**depth
         sizes = np.bincount(leaves, minlength=len(nodes) + 1)
         assert sizes.min() >= min(min_leaf, n_samples)
         assert_array_equal(found[tree], leaves + forest.first_leaves[tree])
-        assert_array_equal(
-            found[tree], planes.descend(forest.nodes, forest.roots[tree])
-        )
+        expected = planes.descend(forest.nodes, forest.roots[tree])
+        assert_array_equal(found[tree], expected[0])
+        assert_array_equal(walked[:, tree], expected)
 
 
 def test_descent_of_several_blocks_of_samples():
     planes = Planes(np.random.default_rng(0), 20_000)
     nodes, _ = grow_tree(planes.splitter(planes.draw_classes(3)), 4)
     leaves = Forest.join([nodes]).apply(planes.samples)
-    assert_array_equal(leaves[0], planes.descend(nodes, 0))
+    assert_array_equal(leaves[0], planes.descend(nodes, 0)[0])
 
 
 @pytest.mark.parametrize(
@@ -214,8 +215,9 @@ def test_a_damaged_node_is_refused(fields, value):
     planes = Planes(np.random.default_rng(0), 100)
     nodes, _ = grow_tree(planes.splitter(planes.draw_classes(3)), 2)
     (nodes if len(fields) == 1 else nodes[fields[0]])[fields[-1]][0] = value
-    with pytest.raises(ValueError, match="damaged"):
-        find_leaves(planes.samples, nodes, np.zeros(1, np.int32))
+    for method in Forest.apply, Forest.apply_with_margins:
+        with pytest.raises(ValueError, match=r"damaged|do not form trees"):
+            method(Forest(nodes, np.zeros(1, np.int32)), planes.samples)
 
 
 @pytest.mark.parametrize(("row", "col"), [(-1, 0), (50, 0), (0, -1), (0, 50)])
