@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._planes._color import rgb_to_lab
+from ._spread import spread_between_edges
 
 WHITE_PERCENTILE = 98
 MAX_GAIN = 3  # a night scene stays dark
@@ -19,14 +20,20 @@ def expose(photo: np.ndarray) -> np.ndarray:
 def follow_colors(proba: np.ndarray, photo: np.ndarray) -> np.ndarray:
     """Draw each pixel towards the classes that its colour has all over the photo.
 
-    This moves borders onto edges, which the forest's cells are too coarse to follow.
+    Then share them between neighbours that no edge parts. This moves borders onto
+    edges, which the forest's cells are too coarse to follow.
     """
     # The offset keeps greys, at 128, clear of a bin's edge.
-    levels = (rgb_to_lab(photo).reshape(-1, 3) + np.int32(2)) // BIN_WIDTHS
+    lab = rgb_to_lab(photo)
+    levels = (lab.reshape(-1, 3) + np.int32(2)) // BIN_WIDTHS
     _, bins = np.unique(levels @ (2**16, 2**8, 1), return_inverse=True)
     columns = proba.reshape(len(bins), -1).T
     mass = np.array([np.bincount(bins, column) for column in columns], np.float32) + 1
     # Most colours are those of the largest class, which would otherwise swell.
     mass /= np.sqrt(mass.sum(axis=1, keepdims=True))
     weighted = columns * mass.take(bins, axis=1)
-    return (weighted / weighted.sum(axis=0)).T.reshape(proba.shape)
+    shares = np.ascontiguousarray((weighted / weighted.sum(axis=0)).T)
+    shares = shares.reshape(proba.shape)
+    for axis in 0, 1:
+        spread_between_edges(shares.swapaxes(0, axis), lab.swapaxes(0, axis))
+    return shares

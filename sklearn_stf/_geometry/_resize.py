@@ -21,8 +21,7 @@ def standardize(photo: np.ndarray) -> np.ndarray:
     scale = min(SHORTER_SIDE / shape.min(), np.sqrt(MAX_PIXELS / shape.prod()))
     n_cells = np.rint(shape * scale / CELL).clip(1, MAX_PIXELS // CELL**2)
     steps = shape / (n_cells * CELL)
-    rows, cols = map(cell_centres, shape, steps)
-    return box_mean(photo, rows, cols, tuple(np.maximum(steps, 1) / 2))
+    return box_mean(photo, tuple(steps), tuple(np.maximum(steps, 1) / 2))
 
 
 def stretch(

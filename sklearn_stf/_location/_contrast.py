@@ -75,11 +75,8 @@ class Normalizer:
 def _contrast(planes: np.ndarray, share: float) -> np.ndarray:
     """Subtract from each cell the mean of its surroundings, at least 3 x 3 cells."""
     height, width = planes.shape[2:4]
-    rows, cols = np.arange(height) + 0.5, np.arange(width) + 0.5
     half_widths = max(share * height, 1.5), max(share * width, 1.5)
-    return np.subtract(
-        planes, box_mean(planes, rows, cols, half_widths), dtype=np.int32
-    )
+    return np.subtract(planes, box_mean(planes, (1, 1), half_widths), dtype=np.int32)
 
 
 def _sharpen(planes: np.ndarray, smoothness: np.ndarray) -> np.ndarray:

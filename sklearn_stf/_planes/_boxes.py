@@ -1,5 +1,7 @@
 """Where boxes lie."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ._box import EDGE_UNIT, mean_between
@@ -18,23 +20,28 @@ def box_edges(centres: np.ndarray, half_width: float, size: int) -> np.ndarray:
 
 def box_mean(
     images: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
+    steps: tuple[float, float],
     half_widths: tuple[float, float],
     out: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Average uint8 images (..., H, W, C) over boxes centred at ``rows`` x ``cols``."""
+    """Average uint8 images (..., H, W, C) over a box on each cell of ``steps``."""
     *batch, height, width, n_channels = images.shape
+    rows, cols = map(_cell_edges, (height, width), steps, half_widths)
     shape = (len(rows), len(cols), n_channels)
     if out is None:
         out = np.empty((*batch, *shape), np.uint8)
     mean_between(
         np.ascontiguousarray(images).reshape(-1, height, width, n_channels),
-        box_edges(rows, half_widths[0], height),
-        box_edges(cols, half_widths[1], width),
+        rows,
+        cols,
         out.reshape(-1, *shape),
     )
     return out
+
+
+@lru_cache(maxsize=256)
+def _cell_edges(size: int, step: float, half_width: float) -> np.ndarray:
+    return box_edges(cell_centres(size, step), half_width, size)
 
 
 def cell_centres(size: int, step: float) -> np.ndarray:
@@ -48,5 +55,4 @@ def pool(
     """Average an image over boxes ``width`` wide, one for each cell of ``step``."""
     if step == width == 1 and out is None:
         return image
-    rows, cols = (cell_centres(size, step) for size in image.shape[-3:-1])
-    return box_mean(image, rows, cols, (width / 2, width / 2), out)
+    return box_mean(image, (step, step), (width / 2, width / 2), out)

@@ -12,7 +12,7 @@ from .._input import Images, ValueRange
 from .._parallel import thread_map
 from .._params import radius_in_pixels
 from .._trees import FEATURE_TYPES, Samples
-from ._boxes import box_mean, cell_centres
+from ._boxes import box_mean
 
 MAX_CELLS = 1024
 CHUNK_BYTES = 2**20  # of small images taken together: shares overhead, fits in cache
@@ -76,14 +76,13 @@ class Frame:
         n, height, width, n_channels = stack.shape
         if self.radius == 0 and (height, width) == (self.height, self.width):
             return stack[None]
-        rows = cell_centres(height, height / self.height)
-        cols = cell_centres(width, width / self.width)
+        steps = height / self.height, width / self.width
         radius = radius_in_pixels(self.radius, shape)
         planes = np.empty(self.planes_shape(n, n_channels), np.uint8)
         for share, out in zip(self.shares, planes, strict=True):
             half = share * radius + 0.5
             halves = half * (height / shape[0]), half * (width / shape[1])
-            box_mean(stack, rows, cols, halves, out)
+            box_mean(stack, steps, halves, out)
         return planes
 
     def scan(

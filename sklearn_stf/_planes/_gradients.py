@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ._boxes import box_mean, cell_centres, pool
+from ._boxes import pool
 
 N_ORIENTATIONS = 8
 STEEPEST = 63  # difference of lightness beyond which edges count alike
@@ -41,7 +41,8 @@ def oriented_gradients(lightness: np.ndarray, stride: int) -> np.ndarray:
     down = (smooth[2:, 1:-1] - smooth[:-2, 1:-1]).clip(-STEEPEST, STEEPEST)
     right = (smooth[1:-1, 2:] - smooth[1:-1, :-2]).clip(-STEEPEST, STEEPEST)
     slopes = (down + STEEPEST) * (2 * STEEPEST + 1) + right + STEEPEST
-    rows, cols = (cell_centres(size, stride) / 2 for size in lightness.shape)
-    cells = box_mean(_responses().take(slopes, axis=0), rows, cols, (stride / 4,) * 2)
+    height, width = (-(size // -stride) for size in lightness.shape)
+    cells = pool(_responses().take(slopes, axis=0), stride / 2, stride / 2)
+    cells = cells[:height, :width]
     levels = np.arange(256) * (MEAN_LEVEL / max(cells.mean(), 1))
     return np.rint(levels).clip(max=255).astype(np.uint8).take(cells)

@@ -27,6 +27,7 @@ class Level(NamedTuple):
     half_width: float
     step: int  # large boxes change slowly, so they are kept on a coarser grid
     offsets: np.ndarray  # the first is 0
+    reach: int  # how far away a probe can see
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,7 @@ class Pyramid:
 
     def halo(self, shape: Sequence[int]) -> int:
         """Return how many cells away a probe can see."""
-        return max(
-            int(abs(level.offsets).max() + level.half_width + level.step / 2)
-            for level in self.levels(shape)
-        )
+        return max(level.reach for level in self.levels(shape))
 
     def alignment(self, shape: Sequence[int]) -> int:
         """Return the cells that a tile must start at a multiple of."""
@@ -107,7 +105,7 @@ class Pyramid:
         n_channels = sum(part.shape[2] for part in planes[0])
         grids = [parts[0].shape[:2] for parts in planes]
         # Without boxes, repeating the edge makes one image's tables rigid, so faster.
-        border = int(abs(self.levels(shapes[0])[0].offsets).max())
+        border = self.levels(shapes[0])[0].reach - 1
         if self.n_boxes or len(planes) > 1 or 8 * border > min(grids[0]):
             border = 0
         if border:
@@ -157,16 +155,16 @@ def _levels(
         round(end / stride) for end in (-(patch_size // 2), (patch_size - 1) // 2)
     )
 
-    def spread(reach: float, n: int) -> np.ndarray:
-        return np.r_[0, np.rint(np.linspace(low - reach, high + reach, n))].astype(int)
+    def level(half_width: float, step: int, slack: float, n: int) -> Level:
+        offsets = np.r_[0, np.rint(np.linspace(low - slack, high + slack, n))]
+        reach = int(abs(offsets).max() + half_width + step / 2)
+        return Level(half_width, step, offsets.astype(int), reach)
 
-    levels = [Level(0.5, 1, spread(0, min(high - low + 1, MAX_PATCH_SLOTS)))]
+    levels = [level(0.5, 1, 0, min(high - low + 1, MAX_PATCH_SLOTS))]
     for radius in radii:
         half_width = (radius + 0.5) / stride
         step = 2 ** min(max(int(math.log2(half_width / HALF_WIDTH_IN_STEPS)), 0), 6)
-        levels.append(
-            Level(half_width, step, spread(REACH * radius / stride, BOX_SLOTS))
-        )
+        levels.append(level(half_width, step, REACH * radius / stride, BOX_SLOTS))
     return tuple(levels)
 
 
@@ -181,7 +179,7 @@ def _layout(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return where each level of one image ends, and its two address tables."""
     ends, rows, cols = [0], [], []
-    for _, step, offsets in _levels(stride, patch_size, radii):
+    for _, step, offsets, _ in _levels(stride, patch_size, radii):
         y, x = (
             (np.arange(n) + offsets[:, None] + border).clip(0, n + 2 * border - 1)
             // step

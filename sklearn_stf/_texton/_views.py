@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input import Labels
-from .._planes._boxes import box_mean, cell_centres
+from .._planes._boxes import cell_centres, pool
 from .._planes._windows import Window, read_window
 from ._cascade import Cascade, Crop
 
@@ -135,7 +135,7 @@ def _alter(
         return pixels, classes, window, shape
     step = round(np.exp(rng.uniform(-ZOOM, ZOOM)), 3)
     rows, cols = (np.minimum(cell_centres(n, step), n - 0.5) for n in window.shape)
-    pixels = box_mean(pixels, rows, cols, (0.5, 0.5))
+    pixels = np.array(pool(pixels, step, 1))  # a copy even at a step of 1
     gamma, gain, *tint = EXPOSURE * rng.normal(size=5) * (1, 0.7, 0.2, 0.2, 0.2)
     curves = 255 * np.linspace(0, 1, 256) ** np.exp(gamma) * np.exp(gain + np.c_[tint])
     for band, curve in enumerate(np.rint(curves).clip(0, 255).astype(np.uint8)):

@@ -29,11 +29,12 @@ def overlap(centres, half_width, size):
 @given(byte_images(), st.lists(st.integers(1, 200), min_size=2, max_size=2), rngs)
 def test_box_mean(image, eighths, rng):
     halves = tuple(n / 8 for n in eighths)
-    rows, cols = (np.sort(rng.integers(0, 8 * n + 1, 5)) / 8 for n in image.shape[:2])
+    steps = tuple(n / rng.choice([1, 2, 4, 8]) for n in image.shape[:2])
+    rows, cols = map(np.arange, np.divide(steps, 2), image.shape, steps)
     down, across = map(overlap, (rows, cols), halves, image.shape)
     batch = np.stack([image, ~image])
     expected = np.einsum("iy,jx,nyxc->nijc", down, across, batch)
-    assert_allclose(box_mean(batch, rows, cols, halves), expected, atol=0.52, rtol=0)
+    assert_allclose(box_mean(batch, steps, halves), expected, atol=0.52, rtol=0)
 
 
 @given(byte_images(), st.integers(1, 5))

@@ -252,7 +252,7 @@ def test_a_probe_reads_the_box_that_its_slots_describe(
     )
     for image, shape, origin in zip(images, shapes, origins, strict=True):
         first = 0
-        for half_width, step, offsets in pyramid.levels(shape):
+        for half_width, step, offsets, _ in pyramid.levels(shape):
             cell = rng.integers(image.shape[:2])
             slots, channel = rng.integers(len(offsets), size=2), rng.integers(2)
             node = np.zeros(1, NODE_DTYPE)
