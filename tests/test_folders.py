@@ -30,13 +30,18 @@ def test_files_pair_by_name(tmp_path):
         "a.jpg": "a.jpg.png",
         "a_left.jpg": "a_left-gt_fine.tif",
         "caf\u00e9.png": "cafe\u0301_mask.png",
+        "d_img.png": "d_mask.png",
+        "e.png": "GT-e.png",
+        "img_3.png": "mask_3.png",
+        "photo_3.png": "photo_3.png",
         "town/1.png": "town/1.png",
+        "town/image04.png": "town/labels04.png",
         "牛.png": "牛_标签.png",
     }
     images = fill(tmp_path / "images", [*pairs, *STRAYS])
     labels = fill(tmp_path / "labels", [*pairs.values(), *STRAYS])
     bunch = pickle.loads(pickle.dumps(load_segmentation_folder(images, labels)))
-    assert values(bunch.data) == values(bunch.target) == list(range(8))
+    assert values(bunch.data) == values(bunch.target) == list(range(len(pairs)))
     assert bunch.filenames.tolist() == [str(images / name) for name in pairs]
 
 
@@ -51,6 +56,8 @@ def test_palette_and_void_reach_the_reader(tmp_path):
     [
         (["a.jpg", "b.jpg"], ["a.png"], r"no partner for '\S*b\.jpg'\.$"),
         (["a.jpg"], ["a.png", "c_GT.png"], r"no partner for '\S*c_GT\.png'\.$"),
+        (["day_1.jpg"], ["night_1.png"], r"day_1\.jpg', '\S*night_1\.png"),
+        (["img_1.jpg"], ["gt_1.png", "mask_1.png"], r"img_1.*gt_1.*mask_1"),
         (["a_1.jpg"], ["a_1_2.png"], r"a_1\.jpg', '\S*a_1_2\.png"),
         ([f"{i}.jpg" for i in range(12)], ["z.png"], r"0\.jpg.*3 more.*z\.png"),
         (["a.jpg"], ["a.png", "a_GT.png"], r"one file for 'a'.*a\.png.*a_GT\.png"),

@@ -243,3 +243,10 @@ def test_void_is_an_id_or_else_an_index_that_the_palette_lacks(write):
 def test_bad_masks_are_explained(stored, name, options, message, write):
     with pytest.raises(ValueError, match=f"{name}' as labels: .*{message}"):
         read_labels(write(stored, name), **options)
+
+
+@pytest.mark.parametrize("code", ["-9999", "-3.4028234663852886e+38", "0"])
+def test_no_data_of_a_geotiff_becomes_nan(code, tmp_path):
+    heights = np.float32([[12.5, float(code)], [3, 4]])
+    tifffile.imwrite(tmp_path / "a.tif", heights, extratags=[(42113, "s", 0, code)])
+    assert_array_equal(read_image(tmp_path / "a.tif"), [[12.5, np.nan], [3, 4]])

@@ -95,6 +95,17 @@ def test_hot_pixel_costs_little_contrast():
     assert convert(learn(*images), hot[0])[3, 4] == 255
 
 
+@pytest.mark.parametrize(
+    ("dtype", "code"), [("i2", -9999), ("i2", -32768), ("u2", 65535), ("f4", -3.4e38)]
+)
+def test_code_for_no_data_costs_little_contrast(dtype, code):
+    image = np.random.default_rng(0).integers(100, 3000, (64, 64)).astype(dtype)
+    image[:20] = code
+    values = convert(learn(image), image)
+    assert np.ptp(values[20:]) > 180
+    assert values[0, 0] not in values[20:]
+
+
 def test_rare_bright_structure_stays_distinct_and_may_fill_an_image():
     images = np.random.default_rng(0).normal(100, 5, (32, 128, 128))
     images[0, 50:52] = 5000

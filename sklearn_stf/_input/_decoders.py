@@ -3,6 +3,7 @@
 The libraries are imported on first use, to keep the package's own import short.
 """
 
+import math
 import os
 from importlib import import_module
 from typing import BinaryIO, NamedTuple
@@ -23,6 +24,7 @@ _PILLOW_PLUGINS = {
     b"RIFF": "WebP",
 }
 _ORIENTATION_TAG = 274
+_NO_DATA_TAG = 42113
 
 
 class Raster(NamedTuple):
@@ -32,6 +34,7 @@ class Raster(NamedTuple):
     colormap: np.ndarray | None  # (n, 3) uint8, if the pixels are indices into it
     lossy: bool
     orientation: int
+    no_data: float = math.nan  # the value that a GeoTIFF declares for its gaps
 
 
 def decode(path: str | os.PathLike) -> Raster:
@@ -122,6 +125,8 @@ def _decode_tiff(file: BinaryIO) -> Raster:
         pixels = pixels.reshape(*pixels.shape[:2], -1)
         colormap = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
         orientation = page.tags.valueof(_ORIENTATION_TAG, 1)
+        # page.nodata is 0 for the lowest float32, which is the commonest code.
+        no_data = float(page.tags.valueof(_NO_DATA_TAG, math.nan))
 
     lossy = page.compression == COMPRESSION.JPEG
     if colormap is not None:
@@ -135,7 +140,7 @@ def _decode_tiff(file: BinaryIO) -> Raster:
         pixels = np.rint(light[..., :3] * brightness).astype(light.dtype)
     if pixels.shape[2] == 1:
         pixels = pixels[..., 0]
-    return Raster(pixels, colormap, lossy, orientation)
+    return Raster(pixels, colormap, lossy, orientation, no_data)
 
 
 def _order_axes(axes: str, shape: tuple[int, ...]) -> list[int]:

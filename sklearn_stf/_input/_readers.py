@@ -26,7 +26,8 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
     """Read a JPEG, PNG, TIFF, BMP, GIF or WebP file, upright and at its full depth.
 
     EXIF rotation is applied, palette and CMYK files become RGB, and alpha is dropped.
-    A TIFF may have any number of bands; a stack of pages is refused.
+    A TIFF may have any number of bands; a stack of pages is refused. The no-data value
+    of a floating-point GeoTIFF becomes NaN.
 
     Parameters
     ----------
@@ -92,6 +93,8 @@ def _as_picture(raster: Raster) -> np.ndarray:
         return raster.colormap.take(raster.pixels, axis=0)
     if raster.pixels.dtype == bool:
         return raster.pixels * np.uint8(255)
+    if raster.pixels.dtype.kind == "f" and not np.isnan(raster.no_data):
+        return np.where(raster.pixels == raster.no_data, np.nan, raster.pixels)
     return raster.pixels
 
 

@@ -18,6 +18,7 @@ KINDS = (*WHITE, "integer", "table")
 
 MARGIN = 0.25  # headroom past the percentiles, in which rare structures stay distinct
 UNIT = 1.25  # white as a float, with the overshoot of interpolation
+NO_DATA = 999  # rasters mark gaps with a far-off code: -999, -9999, 9999, 65535...
 RUN = 128  # pixels converted in one loop
 TOLERANCE = 7  # widths of the range by which an image may lie outside it
 
@@ -277,7 +278,8 @@ def _robust_range(pixels: np.ndarray, n_images: int) -> tuple[np.ndarray, np.nda
     ordered = np.sort(np.ascontiguousarray(pixels.T))
     # A sensor's hot pixel shows in every image.
     n_outliers = min(max(len(pixels) // 2000, n_images), len(pixels) // 50)
-    least, low, high, most = ordered[:, [0, n_outliers, -1 - n_outliers, -1]].T
+    least, most = ordered[:, 0], ordered[:, -1]
+    low, high = np.array([_percentiles(values, n_outliers) for values in ordered]).T
     # In a channel that is flat but for its outliers, they are the signal.
     margin = np.where(high > low, MARGIN * (high - low), np.inf)
     low, high = np.maximum(low - margin, least), np.minimum(high + margin, most)
@@ -289,3 +291,18 @@ def _robust_range(pixels: np.ndarray, n_images: int) -> tuple[np.ndarray, np.nda
             if np.abs(levels - levels.round()).max() < 1e-3:
                 return np.zeros_like(low), np.full_like(high, white)
     return low, np.where(high > low, high, low + np.maximum(1, np.abs(low)))
+
+
+def _percentiles(ordered: np.ndarray, n_outliers: int) -> tuple[float, float]:
+    """Return the ends of sorted values, but for outliers and a code for no data."""
+    low, high = ordered[n_outliers], ordered[-1 - n_outliers]
+    if low > -NO_DATA and high < 10 * NO_DATA:
+        return low, high
+    start, stop = ordered.searchsorted([np.nextafter(low, np.inf), high])
+    if stop - start > 2 * n_outliers + 1:
+        first, last = ordered[start + n_outliers], ordered[stop - 1 - n_outliers]
+        if low <= -NO_DATA and first - low > last - first > 0:
+            low = first
+        if high >= 10 * NO_DATA and high - last > last - first > 0:
+            high = last
+    return low, high

@@ -3,8 +3,10 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,11 @@ _NOT_DATA = re.compile(
 )
 # The separator before a suffix such as "_GT". Before a digit it is part of the name.
 _SUFFIX_START = re.compile(r"[-_. ]+(?=[^\W\d_])")
+# Only words for a file's role may differ otherwise: "day_1" is not "night_1".
+_ROLE = r"(?:im|img|image|photo|raw|gt|label|lbl|mask|seg|segmentation|annotation)s?"
+_ROLE_AFFIX = re.compile(
+    rf"(?<![^/])(?:{_ROLE}(?:[-_. ]+|(?=\d)))+|[-_. ]+{_ROLE}$", re.IGNORECASE
+)
 
 
 def load_segmentation_folder(
@@ -33,8 +40,9 @@ def load_segmentation_folder(
     """Pair a folder of images with a folder of label maps, by file name.
 
     The map of ``cow.jpg`` is ``cow.png`` or has a suffix, such as ``cow_GT.bmp`` or
-    ``cow-mask.tif``. Sub-folders must match too. Hidden files, ``Thumbs.db`` and
-    notes such as ``.txt`` or ``.csv`` are ignored; any other unpaired file is an error.
+    ``cow-mask.tif``. Words for the role may also differ, as in ``img_1`` and
+    ``mask_1``. Sub-folders must match too. Hidden files, ``Thumbs.db`` and notes such
+    as ``.txt`` or ``.csv`` are ignored; any other unpaired file is an error.
 
     Parameters
     ----------
@@ -73,15 +81,9 @@ def load_segmentation_folder(
         )
     image_of = _index(_list_images(images), images)
     label_of = _index(_list_images(labels), labels, image_of)
-    unpaired = [path for name, path in image_of.items() if name not in label_of]
-    unpaired += [path for name, path in label_of.items() if name not in image_of]
-    if unpaired:
-        raise ValueError(
-            "Expected one label map per image, with the same name or a suffix such as "
-            f"'_mask'. Found no partner for {_enumerate(unpaired)}."
-        )
+    partners = _pair(image_of, label_of)
     read = partial(read_labels, palette=palette, void=void)
-    target = ImageSequence([label_of[name] for name in image_of], read)
+    target = ImageSequence(partners, read)
     return _bunch(list(image_of.values()), target)
 
 
@@ -171,6 +173,28 @@ def _index(
             )
         index[name] = path
     return index
+
+
+def _pair(image_of: dict[str, Path], label_of: dict[str, Path]) -> list[Path]:
+    """Return each image's label map: of its name, or of its name in another role."""
+    spare = defaultdict(list)
+    for name, path in label_of.items():
+        if name not in image_of:
+            spare[_ROLE_AFFIX.sub("", name)].append(path)
+    partners, unpaired = [], []
+    for name, path in image_of.items():
+        if name in label_of:
+            partners.append(label_of[name])
+        elif len(matches := spare[_ROLE_AFFIX.sub("", name)]) == 1:
+            partners.append(matches.pop())
+        else:
+            unpaired.append(path)
+    if unpaired := [*unpaired, *chain(*spare.values())]:
+        raise ValueError(
+            "Expected one label map per image, with the same name but for a word such "
+            f"as 'mask'. Found no partner for {_enumerate(unpaired)}."
+        )
+    return partners
 
 
 def _enumerate(paths: list[Path]) -> str:
