@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from PIL.ImageEnhance import Brightness
+from PIL.ImageEnhance import Brightness, Color, Contrast
+from PIL.ImageOps import mirror
 
 from sklearn_stf import SemanticTextonForestClassifier
 from sklearn_stf._geometry._colors import expose
@@ -58,6 +59,21 @@ def read_examples(split: Path) -> list[Example]:
     return examples
 
 
+def reframe(example: Example, rng: np.random.Generator) -> Example:
+    """Zoom in on a part of a photo, perhaps mirrored, and change its colours."""
+    photo, kinds = example
+    zoom = rng.uniform(1, 1.35) * np.exp([0, rng.uniform(-0.15, 0.15)])
+    size = photo.size / zoom.clip(1)
+    corner = rng.uniform(0, photo.size - size)
+    box = (*corner, *np.minimum(corner + size, photo.size))
+    labels = Image.fromarray(kinds.astype(np.int32))
+    kinds = np.asarray(labels.resize(photo.size, Image.Resampling.NEAREST, box), "i1")
+    photo = photo.resize(photo.size, Image.Resampling.BICUBIC, box)
+    photo = Color(photo).enhance(rng.uniform(0.6, 1.4))
+    photo = Contrast(photo).enhance(rng.uniform(0.8, 1.2))
+    return (mirror(photo), kinds[:, ::-1]) if rng.integers(2) else (photo, kinds)
+
+
 def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClassifier:
     # Exposing undoes darkness, but brings back neither colour nor burnt-out highlights.
     rng = np.random.default_rng(0)
@@ -66,17 +82,19 @@ def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClass
         (Brightness(photo).enhance(rng.uniform(1.1, 1.6)), y)
         for photo, y in examples[1::4]
     ]
+    reframed = [reframe(example, rng) for example in 2 * examples]
     # Stanford has few walls that are near or blank.
     scenes = make_scenes(70, shape=SCENE_SHAPE, random_state=1)
     rendered = zip(scenes.data, KIND_OF_SURFACE[scenes.surfaces], strict=True)
-    photos, labels = zip(*examples, *grey, *burnt, *rendered, strict=True)
+    photos, labels = zip(*examples, *grey, *burnt, *reframed, *rendered, strict=True)
     # No kind changes in a mirror, so the forest may add its own altered copies.
     return SemanticTextonForestClassifier(
-        96,
-        max_depth=7,
-        learning_rate=0.45,
+        144,
+        max_depth=8,
+        learning_rate=0.4,
         radius=96,
-        max_samples=300_000,
+        n_candidates=1024,
+        max_samples=1_200_000,
         class_weight=None,
         stride=CELL,
         n_stages=2,
@@ -89,7 +107,7 @@ def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClass
 def fit_sides(
     kinds: SemanticTextonForestClassifier, n_jobs: int
 ) -> SemanticTextonForestClassifier:
-    scenes = make_scenes(600, shape=SCENE_SHAPE, random_state=0)
+    scenes = make_scenes(1000, shape=SCENE_SHAPE, random_state=0)
     centres = np.s_[CELL // 2 :: CELL]
     examples = []
     for photo, surfaces in zip(map(expose, scenes.data), scenes.surfaces, strict=True):
@@ -105,7 +123,8 @@ def fit_sides(
         learning_rate=0.45,
         patch_size=4,
         radius=16,
-        max_samples=120_000,
+        n_candidates=1024,
+        max_samples=300_000,
         class_weight=None,
         cues=("color", "position"),
         stride=2,
