@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._input import Images, ValueRange, check_images
-from ._input._confusion import compare_predictions
+from ._input._confusion import Confusion, compare_predictions
 from ._sklearn import _fit_context
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -46,18 +46,31 @@ def ignored_label(estimator: Any) -> int:
 
     It is -1 for a foreign model, which has no such setting.
     """
+    return getattr(_innermost(estimator), "ignore_label_", -1)
+
+
+def compare_with_truth(estimator: Any, X: Any, y: Any) -> Confusion:
+    """Count a fitted segmenter's hits and misses, by its own idea of unlabelled."""
+    inner = _innermost(estimator)
+    # A 255 that training never met is as ambiguous now as it would have been then.
+    is_open = getattr(inner, "ignore_label", -1) == "auto" and 255 not in inner.classes_
+    return compare_predictions(
+        estimator, X, y, "auto" if is_open else ignored_label(inner)
+    )
+
+
+def _innermost(estimator: Any) -> Any:
     if isinstance(estimator, FrozenEstimator):
-        return ignored_label(estimator.estimator)
+        return _innermost(estimator.estimator)
     if isinstance(estimator, Pipeline):
-        return ignored_label(estimator[-1])
-    if hasattr(estimator, "ignore_label_"):
-        return estimator.ignore_label_
-    for name in ("best_estimator_", "estimator_"):
-        if hasattr(estimator, name):
-            return ignored_label(getattr(estimator, name))
+        return _innermost(estimator[-1])
+    if not hasattr(estimator, "ignore_label"):
+        for name in ("best_estimator_", "estimator_"):
+            if hasattr(estimator, name):
+                return _innermost(getattr(estimator, name))
     if isinstance(estimator, SegmenterMixin):
         check_is_fitted(estimator)
-    return -1
+    return estimator
 
 
 class ImageEstimatorMixin:
@@ -125,7 +138,7 @@ class SegmenterMixin(ImageEstimatorMixin):
         float
             Pixel accuracy, pooled over all images.
         """
-        return compare_predictions(self, X, y, ignored_label(self)).pixel_accuracy()
+        return compare_with_truth(self, X, y).pixel_accuracy()
 
 
 class MapTransformerMixin(

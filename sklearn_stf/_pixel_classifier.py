@@ -254,9 +254,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         patch_bytes = 8 * (int(np.prod(self._patch_shape)) + 1000)
         chunk = int(get_config()["working_memory"] * 2**20 / patch_bytes)
         chunk = min(max(chunk, 1), MAX_CHUNK)
-        if images.stack is not None:
-            shape = (*images.stack.shape[:3], blank.size)
-            check_result_size(shape, blank.dtype, "the result")
+        images.check_maps_size(blank.size, blank.dtype, "the result")
 
         def apply_to_image(i: int) -> np.ndarray:
             image = self._read(images, i)

@@ -62,18 +62,16 @@ def gather_maps(
     n_jobs: int | None,
 ) -> np.ndarray | ImageSequence:
     """Return a transformer's maps: lazily for lazy images, or above working_memory."""
-    if not images.is_lazy:
-        n_pixels = sum(image.shape[0] * image.shape[1] for image in images)
-        if n_pixels * bytes_per_pixel <= get_config()["working_memory"] * 2**20:
-            return images.pack(
-                thread_map(
-                    lambda i: np.asarray(function(images, i)),
-                    range(len(images)),
-                    n_jobs,
-                    "Transforming",
-                )
-            )
-    return images.map_lazily(function)
+    budget = get_config()["working_memory"] * 2**20
+    if images.is_lazy or images.count_pixels() * bytes_per_pixel > budget:
+        return images.map_lazily(function)
+    maps = thread_map(
+        lambda i: np.asarray(function(images, i)),
+        range(len(images)),
+        n_jobs,
+        "Transforming",
+    )
+    return images.pack(maps)
 
 
 class FieldSegmenterMixin(SegmenterMixin, MapTransformerMixin):
@@ -112,6 +110,7 @@ class FieldSegmenterMixin(SegmenterMixin, MapTransformerMixin):
         images = self._check_predict_images(X)
         if images.is_table:
             return self.classes_[self._table_proba(images).argmax(axis=1)]
+        images.check_maps_size(1, self.classes_.dtype, "the label maps")
         maps = thread_map(
             partial(self._labels, images),
             range(len(images)),
@@ -137,9 +136,7 @@ class FieldSegmenterMixin(SegmenterMixin, MapTransformerMixin):
         images = self._check_predict_images(X)
         if images.is_table:
             return self._table_proba(images)
-        if not images.is_lazy:
-            n_pixels = sum(image.shape[0] * image.shape[1] for image in images)
-            check_result_size((n_pixels, len(self.classes_)), "f4", "the probabilities")
+        images.check_maps_size(len(self.classes_), np.float32, "the probabilities")
         maps = thread_map(
             partial(self._proba, images), range(len(images)), self._n_jobs, "Predicting"
         )

@@ -1,12 +1,14 @@
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from sklearn_stf.datasets import load_place_folder, load_segmentation_folder
+from sklearn_stf.metrics import pixel_accuracy
 
-STRAYS = [".DS_Store", "Thumbs.db", "._a.png", "notes.txt", ".cache/a.png"]
+STRAYS = [".DS_Store", "Thumbs.db", "._a.png", "notes.txt", ".cache/a.png", "a.AAE"]
 
 
 def fill(folder, names):
@@ -43,6 +45,34 @@ def test_files_pair_by_name(tmp_path):
     bunch = pickle.loads(pickle.dumps(load_segmentation_folder(images, labels)))
     assert values(bunch.data) == values(bunch.target) == list(range(len(pairs)))
     assert bunch.filenames.tolist() == [str(images / name) for name in pairs]
+
+
+@pytest.mark.parametrize(
+    ("image", "label"),
+    [("{}_sat.jpg", "{}_mask.png"), ("{}.ome.tif", "{}_mask.ome.tif")],
+)
+def test_images_may_share_a_suffix_of_their_own(image, label, tmp_path):
+    images = fill(tmp_path / "x", map(image.format, [1, 2]))
+    labels = fill(tmp_path / "y", map(label.format, [2, 1]))
+    assert values(load_segmentation_folder(images, labels).target) == [1, 0]
+
+
+def test_a_place_may_be_named_like_a_note(tmp_path):
+    bunch = load_place_folder(fill(tmp_path, ["Chisinau.MD/a.png", "License/a.png"]))
+    assert bunch.target.tolist() == ["Chisinau.MD", "License"]
+
+
+def test_masks_that_each_number_their_own_colours_need_a_palette(tmp_path):
+    images, labels = (fill(tmp_path / name, ["a.png", "b.png"]) for name in "xy")
+    for name, color in ("a.png", "red"), ("b.png", "blue"):
+        Image.new("RGB", (1, 1), color).quantize().save(labels / name)
+    message = r"b\.png.*index 0 has the colour \(0, 0, 255\).*a\.png.*palette="
+    with pytest.raises(ValueError, match=message):
+        list(load_segmentation_folder(images, labels).target)
+    with pytest.raises(ValueError, match=message):
+        pixel_accuracy(sorted(labels.iterdir()), np.zeros((2, 1, 1), int))
+    bunch = load_segmentation_folder(images, labels, [(255, 0, 0), (0, 0, 255)])
+    assert values(bunch.target) == [0, 1]
 
 
 def test_palette_and_void_reach_the_reader(tmp_path):

@@ -89,9 +89,9 @@ def test_table_takes_any_labels():
 GRID = np.arange(48 * 48).reshape(48, 48)
 
 
-def smeared_mask():
+def smeared_mask(*levels):
     file = io.BytesIO()
-    Image.fromarray(np.tri(48, dtype=np.uint8) * 255).save(file, "JPEG")
+    Image.fromarray(np.uint8(levels)[np.tri(48, dtype=int)]).save(file, "JPEG")
     return np.asarray(Image.open(file))
 
 
@@ -110,12 +110,21 @@ def smeared_mask():
         ([None], "no labelled pixel"),
         ([GRID], "1024 classes, but label map 0 .* instance mask"),
         ([np.array([0, 1, 2, 255])[GRID % 4]], "ignore_label=255 .* ignore_label=-1"),
-        ([smeared_mask()], "JPEG"),
+        ([smeared_mask(0, 255)], "JPEG"),
+        ([smeared_mask(40, 120)], "JPEG"),
     ],
 )
 def test_refused(y, message):
     with pytest.raises(ValueError, match=message):
         check_labels(y, check_images([GRID]), "auto")
+
+
+def test_many_thin_classes_are_not_taken_for_a_smear():
+    rng = np.random.default_rng(0)
+    clicks = np.where(GRID % 37 == 0, GRID % 20, -1)
+    noise = np.where(rng.random(GRID.shape) < 0.3, GRID % 20, 0)
+    for labels in clicks, noise, GRID % 20:
+        assert len(check([labels]).classes) == 20
 
 
 def test_255_within_a_run_of_ids_is_a_class():

@@ -118,6 +118,11 @@ def test_unknown_places_get_low_probabilities():
     assert np.median(unknown) < 0.7 < 0.95 < known.min()
 
 
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_a_blank_query_favours_no_place(value):
+    assert_allclose(fit().predict_proba(np.full_like(VIEWS[:1], value)), 1 / 12)
+
+
 def test_a_result_depends_on_neither_threads_nor_other_queries():
     queries = make_views(40, seed=1)
     forest = fit(300)

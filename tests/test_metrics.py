@@ -136,3 +136,9 @@ def test_histogram_intersection_in_an_svc(form):
     X = np.random.default_rng(0).poisson(np.array([[9, 1, 0], [1, 9, 0]])[y])
     svc = SVC(kernel=metrics.histogram_intersection_kernel).fit(form(X[:30]), y[:30])
     assert svc.score(form(X[30:]), y[30:]) == 1
+
+
+@pytest.mark.parametrize("shape", [(2, 4, 5, 3), (20, 30, 3)])
+def test_colour_coded_masks_are_refused(shape):
+    with pytest.raises(ValueError, match="colour-coded"):
+        metrics.pixel_accuracy(np.zeros(shape, int), np.zeros(shape, int))

@@ -81,7 +81,7 @@ def test_nan_pixels_are_unlabelled_and_do_not_spread():
     patch = model.estimator_.X_[5 * 14 + 5 - 1]
     assert_array_equal(patch[0, 0], X[0, 5, 5])
     assert_array_equal(model.predict(images) == -1, missing)
-    with pytest.raises(ValueError, match="no labelled pixel whose values are finite"):
+    with pytest.raises(ValueError, match=r"no labelled pixel.*finite"):
         model.fit(images, np.where(missing, Y, -1))
 
 

@@ -231,7 +231,7 @@ def test_void_is_an_id_or_else_an_index_that_the_palette_lacks(write):
         (PALETTE[IDS], "a.png", {"palette": PALETTE[:2]}, r"\[\(0, 0, 128\)\] that"),
         (PALETTE[IDS], "a.jpg", {"palette": PALETTE}, r"\(\d+, \d+, \d+\).*JPEG"),
         (IDS * 127, "a.jpg", {}, "JPEG"),
-        (IDS / 2, "a.tif", {}, "not whole numbers"),
+        (IDS / 2, "a.tif", {}, "whole numbers.*holds 0.5"),
         (IDS.astype("u2"), "a.png", {"palette": PALETTE}, "8-bit RGB"),
         (IDS, "a.png", {"palette": PALETTE[[0, 0]]}, "each colour once"),
         (IDS, "a.png", {"palette": {"cow": (0, 0, 0)}}, "integer id"),
@@ -250,3 +250,36 @@ def test_no_data_of_a_geotiff_becomes_nan(code, tmp_path):
     heights = np.float32([[12.5, float(code)], [3, 4]])
     tifffile.imwrite(tmp_path / "a.tif", heights, extratags=[(42113, "s", 0, code)])
     assert_array_equal(read_image(tmp_path / "a.tif"), [[12.5, np.nan], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.gif", {}), ("a.webp", {"lossless": 1})]
+)
+def test_grey_ids_survive_any_lossless_format(name, options, write):
+    assert_array_equal(read_labels(write(IDS * 100, name, **options)), IDS * 100)
+
+
+def test_white_is_zero_inverts_a_picture_but_not_ids(write):
+    path = write(IDS, "a.tif", photometric="miniswhite")
+    assert_array_equal(read_image(path), 255 - IDS)
+    assert_array_equal(read_labels(path), IDS)
+
+
+@pytest.mark.parametrize(("mode", "space"), [("YCbCr", "YCBCR"), ("LAB", "CIELAB")])
+def test_other_colour_spaces_are_not_taken_for_rgb(mode, space, write):
+    with pytest.raises(ValueError, match=f"its colours are {space}"):
+        read_image(write(Image.new(mode, (4, 4)), "a.tiff"))
+
+
+def test_many_bands_written_as_slender_pages(write):
+    pixels = noise(70, 80, 31)
+    assert_array_equal(read_image(write(pixels, "a.tif")), pixels)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_strokes_on_a_transparent_layer(name, write):
+    layer = np.uint8([[[0, 0, 0, 0], [128, 0, 0, 255]]])
+    assert read_labels(write(layer, name), PALETTE, (0, 0, 0)).tolist() == [[-1, 0]]
+    layer[0, 1, 0] = 0
+    with pytest.raises(ValueError, match="transparent pixels have the same colour"):
+        read_labels(write(layer, name))

@@ -105,12 +105,49 @@ def test_missing_pixels_are_unlabelled_and_do_not_spread(name, value):
 
 
 @every_segmenter
-def test_missing_pixels_teach_nothing(name):
+@pytest.mark.parametrize("hidden", [50, 3])
+def test_labels_of_missing_pixels_teach_nothing(name, hidden):
     images, y = X / 255, Y.copy()
-    images[:, 8:12, 10:16], y[:, 8:12, 10:16] = np.nan, 50
-    model = make(name).fit(images, y)
-    assert 50 not in model.predict(X)
-    assert 50 not in model.predict(np.nan_to_num(images, nan=0.5))
+    images[:, :, 10:], y[:, :, 10:] = np.nan, -1
+    expected = output(make(name).fit(images, y), X[:2] / 255)
+    y[:, :, 10:] = hidden
+    assert_same(output(make(name).fit(images, y), X[:2] / 255), expected)
+
+
+@every_segmenter
+def test_a_void_of_255_first_met_in_scoring_is_ambiguous(name):
+    y = np.uint8(Y == 7)
+    model = make(name).fit(X, y)
+    y[:, :5] = 255
+    with pytest.raises(ValueError, match="255 is ambiguous"):
+        model.score(X, y)
+
+
+@every_model
+def test_one_image_on_another_scale_in_a_stack_is_refused(name):
+    images = X / 255
+    images[5] *= 255
+    with pytest.raises(ValueError, match="scale cannot be known"):
+        output(fitted(name), images)
+
+
+@pytest.mark.parametrize("name", ["location", "pixel_pairs"])
+def test_one_image_on_a_smaller_scale_in_a_stack_is_refused(name):
+    images = X * 1.0
+    model = make(name).fit(images, target(name))
+    images[5] /= 255
+    with pytest.raises(ValueError, match="image 5 has float64"):
+        output(model, images)
+
+
+@every_segmenter
+@pytest.mark.parametrize("method", ["predict", "predict_proba"])
+@pytest.mark.parametrize("container", [np.asarray, list])
+def test_maps_that_cannot_all_fit_are_refused(name, method, container, monkeypatch):
+    model = fitted(name)
+    monkeypatch.setattr("sklearn_stf._input._limits.memory_size", lambda: Y.size)
+    with pytest.raises(MemoryError, match="it would take"):
+        getattr(model, method)(container(X))
 
 
 @pytest.mark.parametrize("name", ["relabeler", "pixel_classifier"])

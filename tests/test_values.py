@@ -80,6 +80,17 @@ def test_dark_image_of_the_training_form_works(form, dark):
     assert_array_equal(convert(learn(form(PHOTO)), form(dark)), dark)
 
 
+def test_dim_floats_up_to_255_refuse_their_copy_up_to_one():
+    with pytest.raises(ValueError, match="scale cannot be known"):
+        convert(learn(PHOTO // 10 * 1.0), PHOTO // 10 / 255)
+
+
+def test_grey_file_stored_as_rgb_suits_a_grey_model(tmp_path):
+    Image.fromarray(PHOTO[..., [0] * 3]).save(tmp_path / "grey.png")
+    found = convert(learn(PHOTO[..., 0]), tmp_path / "grey.png")
+    assert_array_equal(found, PHOTO[..., :1])
+
+
 def test_mixed_training_forms():
     mixed = learn(PHOTO, PHOTO / 255, PHOTO * np.uint16(257))
     assert_array_equal(convert(mixed, PHOTO / 255), PHOTO)

@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d, gen_batches
 
 from .._parallel import checkpoint
 from .._sklearn import _safe_indexing
-from ._ids import check_class_count, factorize, resolve_ignored
+from ._ids import check_class_count, check_unsmeared, factorize, resolve_ignored
 from ._images import Images, as_items, holds_numbers, is_lazy, is_path
 from ._labels import LabelMaps, check_label_maps, check_same_size
 from ._sequence import ImageSequence
@@ -66,13 +66,16 @@ def compare_labels(y_true: Any, y_pred: Any, ignore_label: int | str) -> Confusi
         )
     truth, predicted = _as_labels(y_true, "y_true"), _as_labels(y_pred, "y_pred")
     if holds_numbers(truth) and holds_numbers(predicted):
+        _refuse_colors(truth)
         pairs = _count(truth, "y_true", predicted, "y_pred")
     else:
         pairs = _count_maps(check_label_maps(truth, len(predicted)), predicted, 0)
     return _tabulate(pairs, ignore_label)
 
 
-def compare_predictions(estimator: Any, X: Any, y: Any, ignored: int) -> Confusion:
+def compare_predictions(
+    estimator: Any, X: Any, y: Any, ignored: int | str
+) -> Confusion:
     """Compare ``estimator.predict(X)`` with ``y``, in batches if ``X`` is lazy."""
     # X is not validated here: a Pipeline's first step may take anything.
     source = X.source if isinstance(X, Images) else X
@@ -107,6 +110,15 @@ def _as_labels(y: Any, name: str) -> Any:
     return np.array(list(items))
 
 
+def _refuse_colors(truth: np.ndarray) -> None:
+    is_picture = truth.ndim > 3 or (truth.ndim == 3 and min(truth.shape[:2]) >= 16)
+    if is_picture and truth.shape[-1] in (3, 4):
+        raise ValueError(
+            f"Expected ids, but y_true has shape {truth.shape}, as colour-coded masks "
+            "do. Read them with read_labels(path, palette=...)."
+        )
+
+
 def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> Counter:
     """Count the pairs of ids in two arrays of one shape."""
     if truth.shape != predicted.shape:
@@ -120,6 +132,8 @@ def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> C
     count_pairs(true_codes, codes, len(ids), counts)
     found = np.flatnonzero(counts)
     rows, columns = np.divmod(found, len(ids))
+    if truth.ndim > 1:
+        check_unsmeared(true_ids, true_codes, len(set(rows.tolist())), name)
     pairs = zip(true_ids[rows].tolist(), ids[columns].tolist(), strict=True)
     return Counter(dict(zip(pairs, counts[found].tolist(), strict=True)))
 

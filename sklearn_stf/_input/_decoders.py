@@ -5,6 +5,7 @@ The libraries are imported on first use, to keep the package's own import short.
 
 import math
 import os
+from functools import partial
 from importlib import import_module
 from typing import BinaryIO, NamedTuple
 
@@ -28,12 +29,14 @@ _NO_DATA_TAG = 42113
 
 
 class Raster(NamedTuple):
-    """A decoded file, without its alpha channel."""
+    """A decoded file, with its alpha channel apart."""
 
     pixels: np.ndarray  # (H, W) or (H, W, C)
     colormap: np.ndarray | None  # (n, 3) uint8, if the pixels are indices into it
     lossy: bool
     orientation: int
+    alpha: np.ndarray | None
+    is_negative: bool = False  # whether 0 is white
     no_data: float = math.nan  # the value that a GeoTIFF declares for its gaps
 
 
@@ -49,7 +52,14 @@ def decode(path: str | os.PathLike) -> Raster:
                 raster = _decode_with_pillow(file, head)
         except Exception as error:  # Decoders raise a dozen types for damaged files.
             raise ValueError(f"Cannot read '{path}': {error}") from error
-    return raster._replace(pixels=_turn_upright(raster.pixels, raster.orientation))
+    turn = partial(_turn_upright, orientation=raster.orientation)
+    alpha = None if raster.alpha is None else turn(raster.alpha)
+    return raster._replace(pixels=turn(raster.pixels), alpha=alpha)
+
+
+def is_grey(colors: np.ndarray) -> bool:
+    """Tell whether all bands on the last axis are equal."""
+    return bool((colors == colors[..., :1]).all())
 
 
 def _check_size(height: int, width: int, n_bytes: int = 0) -> None:
@@ -91,7 +101,7 @@ def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
             f"it is an animation of {image.n_frames} frames, not an image."
         )
 
-    colormap = None
+    colormap = alpha = None
     if image.format == "PNG" and head[24] == 16 and image.mode != "I;16":
         from imagecodecs import png_decode  # Pillow keeps 8 bits of 16-bit colour.
 
@@ -103,11 +113,16 @@ def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
         colormap = np.zeros((256, 3), np.uint8)
         entries = image.getpalette()
         colormap.flat[: len(entries)] = entries
-    if pixels.ndim == 3:
+        if image.format == "GIF" and is_grey(colormap):
+            # GIF writers renumber grey levels, so these indices mean nothing.
+            pixels, colormap = colormap[:, 0].take(pixels), None
+    if pixels.shape[2:] in [(2,), (4,)]:
+        alpha = pixels[..., -1]
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
     # The PNG class's own getexif would decode a 16-bit file a second time.
     orientation = Image.getexif(image).get(_ORIENTATION_TAG, 1)
-    return Raster(pixels, colormap, image.format in ("JPEG", "WEBP"), orientation)
+    lossy = image.format in ("JPEG", "WEBP") and head[12:16] != b"VP8L"
+    return Raster(pixels, colormap, lossy, orientation, alpha)
 
 
 def _decode_tiff(file: BinaryIO) -> Raster:
@@ -116,7 +131,9 @@ def _decode_tiff(file: BinaryIO) -> Raster:
     with TiffFile(file) as tiff:
         # Thumbnails and pyramid levels are reduced copies, not further images.
         found = [series for series in tiff.series if not series.keyframe.is_reduced]
-        if len(found) != 1:
+        if not found:
+            raise ValueError("it holds no image. It may be truncated.")
+        if len(found) > 1:
             raise _stack_error(f"{len(found)} separate images")
         series, page = found[0], found[0].keyframe
         _check_size(page.imagelength, page.imagewidth, series.nbytes)
@@ -132,20 +149,30 @@ def _decode_tiff(file: BinaryIO) -> Raster:
     if colormap is not None:
         # Entries are 16-bit by the standard, but some writers store 8.
         colormap = (colormap.T >> (8 if colormap.max() > 255 else 0)).astype(np.uint8)
-    if page.extrasamples[-1:] in [(EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)]:
-        pixels = _drop_stencil(pixels)
-    if page.photometric == PHOTOMETRIC.SEPARATED:
+    spaces = "YCBCR", "CIELAB", "ICCLAB", "ITULAB"
+    if (space := PHOTOMETRIC(page.photometric).name) in spaces and not lossy:
+        raise ValueError(f"its colours are {space}. Convert it to RGB.")
+    alphas = (EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)
+    is_unmarked_rgba = (space, pixels.shape[2], page.extrasamples) == ("RGB", 4, ())
+    alpha = None
+    if (page.extrasamples[-1:] in alphas or is_unmarked_rgba) and _is_stencil(
+        pixels[..., -1]
+    ):
+        pixels, alpha = pixels[..., :-1], pixels[..., -1]
+    if space == "SEPARATED":
         light = ~pixels  # What each of the four inks lets through.
         brightness = light[..., 3:4] / np.float32(np.iinfo(light.dtype).max)
         pixels = np.rint(light[..., :3] * brightness).astype(light.dtype)
     if pixels.shape[2] == 1:
         pixels = pixels[..., 0]
-    return Raster(pixels, colormap, lossy, orientation, no_data)
+    return Raster(
+        pixels, colormap, lossy, orientation, alpha, space == "MINISWHITE", no_data
+    )
 
 
 def _order_axes(axes: str, shape: tuple[int, ...]) -> list[int]:
     """Put rows, columns and bands in order; refuse depth, time and unnamed pages."""
-    if axes == "QYX" and shape[2] <= 16 and shape[2] < min(shape[:2]):
+    if axes == "QYX" and min(shape[:2]) > shape[2] * (1 if shape[2] <= 16 else 2):
         # tifffile and scikit-image write an (H, W, bands) array as H slender pages.
         return [0, 1, 2]
     others = [index for index, name in enumerate(axes) if name not in "YX"]
@@ -162,12 +189,10 @@ def _stack_error(content: str) -> ValueError:
     )
 
 
-def _drop_stencil(pixels: np.ndarray) -> np.ndarray:
-    """Drop a band marked as alpha if it is all opaque or transparent.
+def _is_stencil(band: np.ndarray) -> bool:
+    """Tell alpha from data: it is all opaque or transparent.
 
     GDAL and tifffile mark any fourth band as alpha by default, infrared included.
     """
-    alpha = pixels[..., -1]
-    opaque = alpha == (np.iinfo(alpha.dtype).max if alpha.dtype.kind in "iu" else 1)
-    is_stencil = opaque.any() and (opaque | (alpha == 0)).all()
-    return pixels[..., :-1] if is_stencil else pixels
+    opaque = band == (np.iinfo(band.dtype).max if band.dtype.kind in "iu" else 1)
+    return bool(opaque.any() and (opaque | (band == 0)).all())

@@ -9,10 +9,23 @@ from .._sklearn import Interval, StrOptions
 from ._limits import MAX_CLASSES
 from ._tally import count_pairs
 
+MIN_SPECK_IDS = 8
 IGNORE_LABEL_CONSTRAINT = [
     StrOptions({"auto"}),
     Interval(Integral, -(2**63), 2**63, closed="left"),
 ]
+
+
+def as_integers(values: np.ndarray, name: str) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        integers = values.astype(np.int64)
+    if np.any(wrong := integers != values):
+        raise ValueError(
+            f"Expected whole numbers as labels, but {name} holds "
+            f"{values[wrong][0]}. Resize label maps with nearest-neighbour "
+            "interpolation, and mark unlabelled pixels with -1."
+        )
+    return integers
 
 
 def factorize(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -22,15 +35,7 @@ def factorize(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     spares a sort.
     """
     if values.dtype.kind in "uf" and not np.can_cast(values.dtype, np.int64):
-        with np.errstate(invalid="ignore"):
-            integers = values.astype(np.int64)
-        if np.any(wrong := integers != values):
-            raise ValueError(
-                f"Expected whole numbers as labels, but {name} holds "
-                f"{values[wrong][0]}. Resize label maps with nearest-neighbour "
-                "interpolation, and mark unlabelled pixels with -1."
-            )
-        values = integers
+        values = as_integers(values, name)
     values = values.ravel()
     if values.dtype == np.uint8:
         return np.arange(int(values.max(initial=0)) + 1), values
@@ -50,7 +55,35 @@ def count_ids(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     ids, codes = factorize(values, name)
     counts = np.zeros(len(ids), np.int64)
     count_pairs(codes, codes, 0, counts)
+    check_unsmeared(ids, codes, np.count_nonzero(counts), name)
     return ids[counts > 0], counts[counts > 0]
+
+
+def check_unsmeared(
+    ids: np.ndarray, codes: np.ndarray, n_found: int, name: str
+) -> None:
+    """Refuse a map most of whose ids are specks that lie beside each other.
+
+    That is what JPEG leaves along borders. Thin or single-pixel labels lie beside the
+    background, and labels in no order beside anything.
+    """
+    if n_found <= MIN_SPECK_IDS or len(ids) > 256:
+        return
+    pairs = np.zeros((len(ids), len(ids)), np.int64)
+    count_pairs(codes[:-1], codes[1:], len(ids), pairs.reshape(-1))
+    counts, repeats = pairs.sum(axis=1), pairs.diagonal()
+    specks = np.flatnonzero(2 * repeats < counts)
+    if len(specks) < max(MIN_SPECK_IDS, 0.6 * n_found):
+        return
+    n_specks = counts[specks].sum()
+    by_chance = n_specks / len(codes)
+    together = (pairs[np.ix_(specks, specks)].sum() - repeats[specks].sum()) / n_specks
+    if by_chance < 0.6 and together > by_chance + (1 - by_chance) / 4:
+        raise ValueError(
+            f"Expected regions of equal ids, but {len(specks)} of the ids of {name} "
+            f"({_list(ids[specks])}) are specks along borders. It looks smeared by "
+            "JPEG compression or by resizing. Use the original, saved as PNG."
+        )
 
 
 def check_class_count(n_classes: int, name: str) -> None:

@@ -1,5 +1,6 @@
 """One view of everything that may be passed as ``X``."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -7,12 +8,13 @@ from typing import Any, Self, TypeGuard
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.utils import check_array
 
 from .._sklearn import _safe_indexing
-from ._limits import MAX_CHANNELS, MAX_PIXELS
+from ._limits import MAX_CHANNELS, MAX_PIXELS, check_result_size
 from ._readers import read_image
 from ._sequence import ImageSequence, LazyMap
 
@@ -129,6 +131,25 @@ class Images(Items):
             # A view would hold on to more than was counted.
             self._kept[i] = np.ascontiguousarray(image)
         return image
+
+    def spread(self, n: int) -> list[int]:
+        """Return the positions of up to ``n`` images, evenly spaced."""
+        return (
+            np.linspace(0, len(self) - 1, min(n, len(self)))
+            .round()
+            .astype(int)
+            .tolist()
+        )
+
+    def check_maps_size(self, depth: int, dtype: DTypeLike, what: str) -> None:
+        """Refuse at once, if the images' sizes are known, maps that cannot all fit."""
+        if not self.is_lazy:
+            check_result_size((self.count_pixels(), depth), dtype, what)
+
+    def count_pixels(self) -> int:
+        if self.stack is not None:
+            return math.prod(self.stack.shape[:3])
+        return sum(math.prod(self.full_shape(i)) for i in range(len(self)))
 
     def thin(self, steps: Steps) -> "Images":
         """Keep the middle pixel of each block of ``steps(shape)`` rows and columns.
@@ -248,7 +269,9 @@ def _check_image(item: Any, name: str) -> np.ndarray:
         )
     image = np.atleast_3d(image)
     height, width, n_channels = image.shape
-    if min(width, n_channels) >= max(16, 4 * height):
+    if min(width, n_channels) >= max(
+        16, height + 1 if width == n_channels else 4 * height
+    ):
         raise ValueError(
             f"Expected channels last, but {name} has shape {image.shape}, which looks "
             "channel-first: use np.moveaxis(image, 0, -1). Pass a multi-page stack as "

@@ -17,7 +17,7 @@ from ._ids import (
     resolve_ignored,
 )
 from ._images import Images, Items, as_array, as_items, holds_numbers, is_path
-from ._readers import read_labels
+from ._readers import MaskReader
 from ._tally import look_up
 
 
@@ -26,11 +26,15 @@ class LabelMaps(Items):
 
     noun = "label map"
 
+    def __init__(self, items: Any) -> None:
+        super().__init__(items)
+        self._read = MaskReader()
+
     def __getitem__(self, i: int) -> np.ndarray | None:
         item = self._items[i]
         if item is None:
             return None
-        values = read_labels(item) if is_path(item) else as_array(item, self.name(i))
+        values = self._read(item) if is_path(item) else as_array(item, self.name(i))
         if values.ndim == 3 and values.shape[-1] == 1:
             values = values[..., 0]
         if values.ndim != 2 or values.dtype.kind not in "buif":
@@ -175,12 +179,19 @@ def _check_label_maps(
 ) -> Labels:
     maps = check_label_maps(y, len(images))
 
+    has_gaps = _has_gaps(images)
+
     def scan(i: int) -> tuple[np.ndarray, np.ndarray, tuple[int, ...], bool]:
         values = maps[i]
         if values is None:
             nothing = np.empty(0, np.int64)
-            return nothing, nothing, images[i].shape[:2], True
-        return *count_ids(values, maps.name(i)), values.shape, values.dtype == bool
+            return nothing, nothing, tuple(images.full_shape(i)), True
+        shape = values.shape
+        if has_gaps:  # labels under NaN must not sway the classes' weights
+            image = images.peek(i)
+            check_same_size(images.name(i), image.shape, maps.name(i), shape)
+            values = values[np.isfinite(image).all(axis=-1)]
+        return *count_ids(values, maps.name(i)), shape, values.dtype == bool
 
     found, counted, shapes, are_bool = zip(
         *thread_map(scan, range(len(maps)), n_jobs, "Reading labels"), strict=True
@@ -202,12 +213,19 @@ def _check_label_maps(
     return Labels(classes, counts, ignored, np.array(shapes), stack, maps, images)
 
 
+def _has_gaps(images: Images) -> bool:
+    """Judge by a few images whether NaN pixels are common enough to matter."""
+    return images.peek(0).dtype.kind == "f" and not all(
+        np.isfinite(images.peek(i)[::2, ::2]).all() for i in images.spread(32)
+    )
+
+
 def _is_class(ids: np.ndarray, ignored: int) -> np.ndarray:
     is_class = ids != ignored
     if not is_class.any():
         raise ValueError(
             f"y has no labelled pixel: every label map is None or holds only "
-            f"{ignored}, the ignored label."
+            f"{ignored}, the ignored label, where the images are finite."
         )
     check_class_count(is_class.sum(), "y")
     return is_class

@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ._decoders import Raster, decode
+from ._decoders import Raster, decode, is_grey
+from ._ids import as_integers, count_ids
 
 Palette: TypeAlias = Mapping | Sequence[Sequence[int]] | np.ndarray
 Void: TypeAlias = int | Sequence[int]
@@ -15,6 +16,10 @@ _NO_ID = np.iinfo(np.int32).min
 _LOSSY = (
     "Lossy compression, such as JPEG's, smears a mask's colours: export the original "
     "as PNG."
+)
+_PASS_PALETTE = (
+    "Pass palette= to read_labels or load_segmentation_folder to say which class each "
+    "colour is."
 )
 _UNKNOWN = (
     "Add them to palette or give one as void. Many rare colours mean that the mask "
@@ -81,11 +86,50 @@ def read_labels(
     ...     read_labels(f"{folder}/mask.png", palette=[red, green], void=black).tolist()
     [[1, 0, -1]]
     """
-    raster = decode(path)
-    try:
-        return _as_labels(raster, palette, void)
-    except ValueError as error:
-        raise ValueError(f"Cannot read '{path}' as labels: {error}") from None
+    return MaskReader(palette, void)(path)
+
+
+class MaskReader:
+    """`read_labels` for a set of files, whose own palettes must agree."""
+
+    def __init__(self, palette: Palette | None = None, void: Void | None = None):
+        self.palette, self.void = palette, void
+        self._seen: dict[int, tuple[list[int], str | os.PathLike]] = {}
+
+    def __call__(self, path: str | os.PathLike) -> np.ndarray:
+        raster = decode(path)
+        try:
+            _check_transparency(raster)
+            if self.palette is None and raster.colormap is not None:
+                self._compare(raster.pixels, raster.colormap, path)
+            return _as_labels(raster, self.palette, self.void)
+        except ValueError as error:
+            raise ValueError(f"Cannot read '{path}' as labels: {error}") from None
+
+    def _compare(
+        self, indices: np.ndarray, colormap: np.ndarray, path: str | os.PathLike
+    ) -> None:
+        for index in count_ids(indices, "it")[0].tolist():
+            color = colormap[index].tolist()
+            known, other = self._seen.setdefault(index, (color, path))
+            if known != color:
+                raise ValueError(
+                    f"its index {index} has the colour {tuple(color)}, and that of "
+                    f"'{other}' {tuple(known)}. Each file numbers its own colours. "
+                    f"{_PASS_PALETTE}"
+                )
+
+
+def _check_transparency(raster: Raster) -> None:
+    """Refuse a mask that only its alpha channel tells from its background."""
+    if raster.alpha is None or (painted := raster.alpha > 0).all():
+        return
+    values = raster.pixels if raster.pixels.ndim == 2 else _pack(raster.pixels[..., :3])
+    if np.isin(np.unique(values[~painted]), values[painted]).any():
+        raise ValueError(
+            "its transparent pixels have the same colour as some painted ones. Flatten "
+            "it onto a colour that no class has, and give that as void."
+        )
 
 
 def _as_picture(raster: Raster) -> np.ndarray:
@@ -93,6 +137,8 @@ def _as_picture(raster: Raster) -> np.ndarray:
         return raster.colormap.take(raster.pixels, axis=0)
     if raster.pixels.dtype == bool:
         return raster.pixels * np.uint8(255)
+    if raster.is_negative and raster.pixels.dtype.kind == "u":
+        return ~raster.pixels
     if raster.pixels.dtype.kind == "f" and not np.isnan(raster.no_data):
         return np.where(raster.pixels == raster.no_data, np.nan, raster.pixels)
     return raster.pixels
@@ -132,20 +178,12 @@ def _stored_ids(raster: Raster) -> np.ndarray:
     if raster.lossy:
         raise ValueError(f"it holds {_list_colors(_as_colors(raster))}. {_LOSSY}")
     if ids.ndim == 3:
-        if (ids != ids[..., :1]).any():
-            raise ValueError(
-                f"it holds {_list_colors(_as_colors(raster))} instead of ids. Pass "
-                "palette= to read_labels or load_segmentation_folder to say which "
-                "class each colour is."
-            )
+        if not is_grey(ids):
+            colors = _list_colors(_as_colors(raster))
+            raise ValueError(f"it holds {colors} instead of ids. {_PASS_PALETTE}")
         ids = ids[..., 0]
     if ids.dtype.kind == "f":
-        if not (np.isfinite(ids) & (ids == np.rint(ids))).all():
-            raise ValueError(
-                "it holds values that are not whole numbers. Was it resized with "
-                "interpolation, or is it a map of probabilities?"
-            )
-        return ids.astype(np.int64)
+        return as_integers(ids, "it")
     return ids.astype(np.uint8) if ids.dtype == bool else ids
 
 

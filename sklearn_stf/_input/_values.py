@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._parallel import thread_map
+from ._decoders import is_grey
 from ._images import Images
 from ._limits import MAX_CHANNELS
 from ._quantize import quantize
@@ -102,9 +103,16 @@ class ValueRange:
         return self._check(images[i], images.name(i), images.path(i) is not None)
 
     def read_stack(self, images: Images) -> np.ndarray:
-        """Return ``images.stack``, checked as a whole."""
+        """Return ``images.stack``, checked as a whole and at its extremes."""
         assert images.stack is not None
-        return self._check(images.stack, "X", is_file=False)
+        stack = self._check(images.stack, "X", is_file=False)
+        if stack.itemsize > 1 and len(stack) > 1 and not images.is_table:
+            some = stack[:, *_spread(stack.shape[1:3], 16)].reshape(len(stack), -1)
+            peaks = np.fmax.reduce(np.abs(some, dtype=float), axis=1)
+            lit = np.flatnonzero(peaks > 0)
+            for i in lit[peaks[lit].argsort()[[0, -1]]] if len(lit) else ():
+                self.read(images, i)
+        return stack
 
     def to_bytes(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """Convert any part of what `read` returned, pixel by pixel.
@@ -134,7 +142,7 @@ class ValueRange:
 
     def _check(self, array: np.ndarray, name: str, is_file: bool) -> np.ndarray:
         array = _match_channels(
-            array, self.n_channels, name, expand_grey=is_file or self.accepts_grey
+            array, self.n_channels, name, convert_grey=is_file or self.accepts_grey
         )
         kind = _kind(array)
         if self.kind == "table" or (kind == self.kind and array.itemsize == 1):
@@ -171,8 +179,9 @@ class ValueRange:
         # What is left is to tell a dark image from one on a smaller scale.
         top = np.abs(ends).max()
         if kind == "float":
+            are_bytes = np.abs(255 * values - np.rint(255 * values)).max() < 1e-3
             return bool(
-                top < 32
+                top < (2 if are_bytes else 32)
                 or peak > UNIT
                 or np.all(values == values[0])
                 or not np.any(values % 1)
@@ -206,13 +215,15 @@ def _kernel_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def _match_channels(
-    array: np.ndarray, n_channels: int, name: str, expand_grey: bool
+    array: np.ndarray, n_channels: int, name: str, convert_grey: bool
 ) -> np.ndarray:
     found = array.shape[-1]
     if found == n_channels:
         return array
-    if (found, n_channels) == (1, 3) and expand_grey:
+    if (found, n_channels) == (1, 3) and convert_grey:
         return np.broadcast_to(array, (*array.shape[:-1], 3))
+    if (found, n_channels) == (3, 1) and convert_grey and is_grey(array):
+        return array[..., :1]
     if array.shape[-3] == n_channels > 1:
         advice = "If it is channel-first, use np.moveaxis(image, 0, -1)."
     elif (found, n_channels) == (4, 3):
@@ -248,8 +259,7 @@ def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.nda
     height, width, n_channels = first.shape
     n_pixels = min(2**16, 2**22 // n_channels)
     # Small patches say little each, so it takes more of them.
-    n_images = min(len(images), int(np.clip(n_pixels // (height * width), 32, 512)))
-    chosen = np.linspace(0, len(images) - 1, n_images).round().astype(int).tolist()
+    chosen = images.spread(int(np.clip(n_pixels // (height * width), 32, 512)))
 
     def sample(i: int) -> np.ndarray:
         image = images.peek(i) if i else first
@@ -258,7 +268,7 @@ def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.nda
         if {n_channels, image.shape[-1]} != {1, 3}:
             _match_channels(image, n_channels, images.name(i), is_file)
         factor = _factor(_kind(image), _kind(first))
-        return _sample_pixels(image, n_pixels // n_images) * factor
+        return _sample_pixels(image, n_pixels // len(chosen)) * factor
 
     samples = thread_map(sample, chosen, n_jobs if images.is_lazy else 1)
     widest = max(pixels.shape[1] for pixels in samples)

@@ -320,6 +320,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
         def fill(planes: np.ndarray, which: slice) -> None:
             odds = self._poll(self._normalize(planes)) ** sharpness
+            if self._normalizer:  # which would make a pattern of the background
+                odds[(planes == planes[:, :, :1, :1]).all(axis=(0, 2, 3, 4))] = 1
             proba[which] = odds / odds.sum(axis=1, keepdims=True)
 
         self._frame.scan(fill, images, self._value_range, self.n_jobs, CHUNK)

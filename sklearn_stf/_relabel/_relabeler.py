@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._base import atomic_fit, ignored_label
-from .._input import Images, ValueRange, check_images
+from .._input import Images, ImageSequence, ValueRange, check_images, check_result_size
 from .._parallel import thread_map
 from .._planes._field import Field
 from .._planes._windows import Window, plan_tiles
@@ -249,8 +249,11 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
             f"Expected one probability map per image, got {len(checked)} image(s) and "
             f"{len(proba)} map(s). If either is a lone array, wrap it in a list."
         )
-    value_range = ValueRange.learn(checked, settings.n_jobs)
     maps = getattr(proba, "iloc", proba)
+    if not isinstance(maps, ImageSequence):
+        size = sum(np.size(maps[i]) for i in range(len(checked)))
+        check_result_size(size, np.float32, "the probabilities")
+    value_range = ValueRange.learn(checked, settings.n_jobs)
 
     def relabel(i: int) -> np.ndarray:
         image, name, before = (

@@ -198,7 +198,9 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             best = np.append(proba.argmax(axis=1), -1).astype(np.int16)
             return decode_labels(best[ids], self.classes_, self.ignore_label_)
 
-        return self._predict_maps(X, paint)
+        images = self._check_predict_images(_refuse_table(X))
+        images.check_maps_size(1, self.classes_.dtype, "the label maps")
+        return self._predict_maps(images, paint)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each class at each pixel.
@@ -220,13 +222,14 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             check_result_size((*ids.shape, proba.shape[1]), np.float32, "the map")
             return np.pad(proba, [(0, 1), (0, 0)], constant_values=np.nan)[ids]
 
-        return self._predict_maps(X, paint)
+        images = self._check_predict_images(_refuse_table(X))
+        images.check_maps_size(len(self.classes_), np.float32, "the probabilities")
+        return self._predict_maps(images, paint)
 
     def _predict_maps(
-        self, X: Any, paint: Callable[[np.ndarray, np.ndarray], np.ndarray]
+        self, images: Images, paint: Callable[[np.ndarray, np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """Classify each image's superpixels, and ``paint`` them onto its pixels."""
-        images = self._check_predict_images(_refuse_table(X))
 
         def predict_one(i: int) -> np.ndarray:
             graph, ids = self._analyse(images, i)

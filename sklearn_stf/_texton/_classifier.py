@@ -289,6 +289,7 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         images = self._check_predict_images(X)
         cascade = self._cascade
         forest, stride = cascade.stages[0].forest, cascade.cues.stride
+        images.check_maps_size(len(forest.roots), np.int32, "the leaves")
 
         def textons(i: int) -> np.ndarray:
             image = self._value_range.read(images, i)

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -13,13 +12,15 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._input._decoders import SUFFIXES
-from .._input._readers import Palette, Void, read_labels
+from .._input._readers import MaskReader, Palette, Void
 from .._input._sequence import ImageSequence
 
 # What systems, editors and authors leave beside images. Anything else may be a
 # picture in a format that we lack, and must not vanish from the data.
+_HIDDEN = re.compile(r"\..*|__MACOSX|@eaDir")
 _NOT_DATA = re.compile(
-    r"\..*|__MACOSX|LICEN[CS]E|README|.*\.(csv|db|ini|json|md|tfw|txt|xml|xmp|ya?ml)",
+    r"LICEN[CS]E|README|Icon\r|.*:Zone\.Identifier"
+    r"|.*\.(aae|csv|db|ini|json|md|tfw|txt|xml|xmp|ya?ml)",
     re.IGNORECASE,
 )
 # The separator before a suffix such as "_GT". Before a digit it is part of the name.
@@ -79,11 +80,10 @@ def load_segmentation_folder(
             f"Expected two separate folders, got '{images}' and '{labels}'. For files "
             "that share a folder, pass two lists of paths to the estimator."
         )
-    image_of = _index(_list_images(images), images)
+    image_of = _drop_shared_suffix(_index(_list_images(images), images))
     label_of = _index(_list_images(labels), labels, image_of)
     partners = _pair(image_of, label_of)
-    read = partial(read_labels, palette=palette, void=void)
-    target = ImageSequence(partners, read)
+    target = ImageSequence(partners, MaskReader(palette, void))
     return _bunch(list(image_of.values()), target)
 
 
@@ -136,8 +136,12 @@ def _bunch(paths: list[Path], target: ImageSequence | np.ndarray) -> Bunch:
 
 def _walk(folder: Path) -> Iterable[Path]:
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if not _NOT_DATA.fullmatch(path.name):
-            yield from _walk(path) if path.is_dir() else [path]
+        if _HIDDEN.fullmatch(path.name):
+            continue
+        if path.is_dir():
+            yield from _walk(path)
+        elif not _NOT_DATA.fullmatch(path.name):
+            yield path
 
 
 def _list_images(folder: Path) -> list[Path]:
@@ -172,6 +176,16 @@ def _index(
                 f"Expected one file for {name!r}, got '{index[name]}' and '{path}'."
             )
         index[name] = path
+    return index
+
+
+def _drop_shared_suffix(index: dict[str, Path]) -> dict[str, Path]:
+    """Shorten names that all end alike, such as ``1_sat`` and ``2_sat``."""
+    first, *others = index
+    for match in _SUFFIX_START.finditer(first):
+        suffix = first[match.start() :]
+        if others and all(name.endswith(suffix) for name in others):
+            return {name.removesuffix(suffix): path for name, path in index.items()}
     return index
 
 

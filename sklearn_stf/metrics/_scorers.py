@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._base import ignored_label
-from .._input._confusion import compare_predictions
+from .._base import compare_with_truth
 from ._ranking import recall_at_k
 
 PIXEL_SCORES = ("pixel_accuracy", "mean_class_accuracy", "mean_iou", "f_measure")
@@ -17,7 +16,7 @@ class PixelScorer:
     name: str
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        confusion = compare_predictions(estimator, X, y, ignored_label(estimator))
+        confusion = compare_with_truth(estimator, X, y)
         return getattr(confusion, self.name)()
 
 

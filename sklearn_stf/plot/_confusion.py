@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._base import ignored_label
-from .._input._confusion import Confusion, compare_labels, compare_predictions
+from .._base import compare_with_truth
+from .._input._confusion import Confusion, compare_labels
 from ._canvas import PLAIN_TEXT, make_axes
 from ._classes import ByClass, name_classes
 
@@ -117,7 +117,7 @@ class PixelConfusionMatrixDisplay:
         PixelConfusionMatrixDisplay
             The display, drawn.
         """
-        confusion = compare_predictions(estimator, X, y, ignored_label(estimator))
+        confusion = compare_with_truth(estimator, X, y)
         return cls(_name_counts(confusion, class_names)).plot(ax, **kwargs)
 
     @classmethod
