@@ -10,6 +10,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -17,9 +18,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 from skimage.feature import hog
-from skimage.segmentation import felzenszwalb
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
 
 from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
 from sklearn_stf.io import read_image
@@ -27,7 +28,7 @@ from sklearn_stf.io import read_image
 ROUTES = {"gardens_point": ("day_left", "day_right"), "nordland": ("summer", "winter")}
 
 # Takes one reference per place and the queries; returns scores (n_queries, n_places).
-Matcher = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Matcher = Callable[[list, list], np.ndarray]
 
 
 @dataclass
@@ -38,9 +39,10 @@ class Protocol:
     n_references: int  # the first visits, each of which is trained on in turn
     tolerance: int  # neighbouring places that count as right
 
-    def splits(self, data: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def splits(self, data: list) -> Iterator[tuple[list, list]]:
         for visit in range(self.n_references):
-            yield data[visit], np.concatenate(np.delete(data, visit, axis=0))
+            others = data[:visit] + data[visit + 1 :]
+            yield data[visit], [each for other in others for each in other]
 
 
 def read(paths: list[Path], size: tuple[int, int] | None = None) -> np.ndarray:
@@ -68,9 +70,8 @@ def unit(vector: np.ndarray) -> np.ndarray:
 
 
 def describe_hog(photo: np.ndarray) -> np.ndarray:
-    size = 96 * photo.shape[1] // photo.shape[0], 96
-    small = cv2.resize(grey(photo), size, interpolation=cv2.INTER_AREA)
-    return unit(hog(small, 9, (16, 16), (2, 2), "L2", transform_sqrt=True))
+    small = cv2.resize(grey(photo), (128, 128), interpolation=cv2.INTER_AREA)
+    return unit(hog(small, 9, (16, 16), (2, 2)))
 
 
 def describe_im2gps(photo: np.ndarray) -> np.ndarray:
@@ -82,35 +83,38 @@ def describe_im2gps(photo: np.ndarray) -> np.ndarray:
     )
 
 
-def nearest(references: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    return queries @ references.T
+def nearest(references: list, queries: list) -> np.ndarray:
+    """Return cosines about the references' mean, which do better than plain ones."""
+    mean = np.mean(references, axis=0)
+    return normalize(queries - mean) @ normalize(references - mean).T
 
 
 def voting(forest: LocationForestClassifier) -> Matcher:
-    def match(references: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    def match(references: list, queries: list) -> np.ndarray:
         return forest.fit(references, np.arange(len(references))).predict_proba(queries)
 
     return match
 
 
-def accuracy(protocol: Protocol, data: np.ndarray, match: Matcher) -> float:
+def accuracy(protocol: Protocol, data: list, match: Matcher) -> float:
     """Return the share of queries answered within the tolerance."""
     answers = np.array(
         [match(*split).argmax(axis=1) for split in protocol.splits(data)]
     )
-    truth = np.arange(answers.shape[1]) % data.shape[1]
+    truth = np.arange(answers.shape[1]) % len(data[0])
     return np.mean(np.abs(answers - truth) <= protocol.tolerance)
 
 
-def rejection(protocol: Protocol, data: np.ndarray, match: Matcher) -> float:
+def rejection(protocol: Protocol, data: list, match: Matcher) -> float:
     """Train on five of ten stretches; return the ROC AUC of the top score for them."""
-    n_places = data.shape[1]
+    n_places = len(data[0])
     is_known = np.arange(n_places) * 10 // n_places % 2 == 0
     gaps = np.abs(np.arange(n_places)[:, None] - np.flatnonzero(is_known)).min(axis=1)
     is_clear = is_known | (gaps > protocol.tolerance)
     areas = []
     for references, queries in protocol.splits(data):
-        top = match(references[is_known], queries).max(axis=1).reshape(-1, n_places)
+        top = match([*compress(references, is_known)], queries).max(axis=1)
+        top = top.reshape(-1, n_places)
         truth = np.tile(is_known[is_clear], len(top))
         areas.append(roc_auc_score(truth, top[:, is_clear].ravel()))
     return np.mean(areas)
@@ -119,17 +123,18 @@ def rejection(protocol: Protocol, data: np.ndarray, match: Matcher) -> float:
 def report_quality(
     root: Path, measures: list[Callable], n_jobs: int, seed: int
 ) -> None:
-    transformer = GeometricContextTransformer(gradients=True, stride=4, n_jobs=n_jobs)
+    transformer = GeometricContextTransformer(gradients=True, n_jobs=n_jobs)
     forest = voting(LocationForestClassifier(n_jobs=n_jobs, random_state=seed))
     classic = voting(LocationForestClassifier.classic(random_state=seed))
     results = {}
     for name, protocol in load_protocols(root / "places").items():
-        maps = np.stack([transformer.fit_transform(v) for v in protocol.photos])
-        hogs = np.array([[describe_hog(p) for p in v] for v in protocol.photos])
+        maps = [list(transformer.fit_transform(visit)) for visit in protocol.photos]
+        seven = [[each[..., :7] for each in visit] for visit in maps]
+        hogs = [list(map(describe_hog, visit)) for visit in protocol.photos]
         methods = {
             "forest, maps and gradients": (maps, forest),
-            "forest, seven maps": (maps[..., :7], forest),
-            "classic forest, seven maps": (maps[..., :7], classic),
+            "forest, seven maps": (seven, forest),
+            "classic forest, seven maps": (seven, classic),
             "HOG nearest neighbour": (hogs, nearest),
         }
         results[name] = {
@@ -155,11 +160,15 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
     cv2.setNumThreads(n_jobs)
     photos = read(list(root.glob("camvid/train/images/*.jpg")), (640, 425))
     references, queries = photos[:352], photos[352:]
-    locator = make_pipeline(
-        GeometricContextTransformer(gradients=True, stride=4, n_jobs=n_jobs),
-        LocationForestClassifier(n_jobs=n_jobs, random_state=seed),
-    ).fit(references, np.arange(352) // 11)
-    transformer, forest = locator
+    ours = {}
+    for params in {}, {"gradients": True}, {"gradients": True, "stride": 4}:
+        locator = make_pipeline(
+            GeometricContextTransformer(**params, n_jobs=n_jobs),
+            LocationForestClassifier(n_jobs=n_jobs, random_state=seed),
+        ).fit(references, np.arange(352) // 11)
+        ours[f"ours, from the photo {params}"] = locator.predict, queries[:, None]
+        maps = locator[0].transform(queries)[:, None]
+        ours[f"ours, on maps {params}"] = locator[1].predict, maps
 
     sift, brute_force = cv2.SIFT_create(), cv2.BFMatcher()
 
@@ -186,22 +195,14 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
         "SIFT against each photo": (match_each, queries[:3]),
         "SIFT with one FLANN index": (match_index, queries),
         "IM2GPS-style": (
-            lambda p: nearest(gists, describe_im2gps(p)).argmax(),
+            lambda p: (gists @ describe_im2gps(p)).argmax(),
             queries,
         ),
-        "ours, from the photo": (lambda p: locator.predict([p]), queries),
-        "ours, on maps": (
-            lambda m: forest.predict([m]),
-            transformer.transform(queries),
-        ),
-        "our transform": (lambda p: transformer.transform([p]), queries),
-        "felzenszwalb": (lambda p: felzenszwalb(p, 100, 0.8, 100), queries[:5]),
+        **ours,
     }
     ms = pd.Series({name: milliseconds(*call) for name, call in calls.items()})
     table = pd.DataFrame({"ms": ms, "times faster than SIFT": ms.iloc[0] / ms})
-    print(table.iloc[:5].round(1).to_string())
-    ours, peer = ms.iloc[5:]
-    print(f"Transform {ours:.1f} ms, felzenszwalb {peer:.0f} ms: {peer / ours:.1f}x")
+    print(table.round(1).to_string())
 
 
 if __name__ == "__main__":

@@ -44,7 +44,8 @@ def test_stripes_excite_their_own_orientation(k):
 def test_gradients_change_little_with_sign_and_contrast():
     image = camera()[::2, ::2]
     expected = oriented_gradients(image, 4).astype(int)
-    for other in 255 - image, image // 2:
+    negative = np.rint((255 - np.sqrt(255.0 * image)) ** 2 / 255).astype(np.uint8)
+    for other in negative, image // 2:
         difference = oriented_gradients(other, 4) - expected
         assert abs(difference.mean()) < 1
         assert difference.std() < expected.std() / 3

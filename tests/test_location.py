@@ -7,7 +7,6 @@ from scipy.ndimage import gaussian_filter
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_stf import LocationForestClassifier
-from sklearn_stf._location._classifier import SHARPNESS
 from sklearn_stf.io import ImageSequence, load_model, save_model
 
 PLACES = np.arange(12)
@@ -59,7 +58,9 @@ def test_probabilities_equal_a_naive_descent(voting):
     queries = make_views(4, seed=1)
     known, asked = (np.array([descend(v) for v in views]) for views in (VIEWS, queries))
     if voting == "margin":
-        odds = (asked @ known.T / np.linalg.norm(known, axis=1)) ** SHARPNESS
+        odds = (
+            asked @ known.T / np.linalg.norm(known, axis=1)
+        ) ** forest._votes.sharpness
     else:
         odds = asked @ (known / known.sum(axis=0)).T
     expected = odds / odds.sum(axis=1, keepdims=True)
@@ -157,6 +158,21 @@ def test_many_places_have_sparse_leaves():
     forest = LocationForestClassifier(40, window=1, augment=False, random_state=0)
     assert forest.fit(views, places).score(views[::20], places[::20]) == 1
     assert len(forest._votes.weights) == 40 * 2000
+
+
+@pytest.mark.parametrize(("n_places", "depth"), [(256, 4), (257, 5), (1000, 6)])
+def test_trees_deepen_with_the_places(n_places, depth):
+    forest = LocationForestClassifier(3, max_samples=1.0, augment=False, random_state=0)
+    forest.fit(make_views(n_places, shape=(8, 10)), np.arange(n_places))
+    assert 2 ** (depth - 1) <= len(forest.describe_splits()) / 3 < 2**depth
+
+
+def test_places_with_many_photos_in_any_order():
+    places = np.random.default_rng(0).integers(3, size=100)
+    views = (3 * VIEWS[places] + make_views(100, seed=1)) / 4
+    forest = LocationForestClassifier(50, random_state=0).fit(views, places)
+    assert forest.predict(VIEWS[:3]).tolist() == [0, 1, 2]
+    assert np.diff(forest._votes.starts).max() == 3
 
 
 def test_indistinguishable_places_are_equally_likely():

@@ -55,7 +55,7 @@ def count_ids(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     ids, codes = factorize(values, name)
     counts = np.zeros(len(ids), np.int64)
     count_pairs(codes, codes, 0, counts)
-    check_unsmeared(ids, codes, np.count_nonzero(counts), name)
+    check_unsmeared(ids, codes, len(counts.nonzero()[0]), name)
     return ids[counts > 0], counts[counts > 0]
 
 

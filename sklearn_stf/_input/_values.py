@@ -107,7 +107,8 @@ class ValueRange:
         assert images.stack is not None
         stack = self._check(images.stack, "X", is_file=False)
         if stack.itemsize > 1 and len(stack) > 1 and not images.is_table:
-            some = stack[:, *_spread(stack.shape[1:3], 16)].reshape(len(stack), -1)
+            rows, cols = _spread(stack.shape[1:3], 16)
+            some = stack[:, rows, cols].reshape(len(stack), -1)
             peaks = np.fmax.reduce(np.abs(some, dtype=float), axis=1)
             lit = np.flatnonzero(peaks > 0)
             for i in lit[peaks[lit].argsort()[[0, -1]]] if len(lit) else ():
@@ -135,8 +136,9 @@ class ValueRange:
             rows = np.ascontiguousarray(rows)
         # Loops over a few channels would not vectorise.
         ends = np.array([low, gain], np.promote_types(dtype, np.float32))
+        low, gain = np.tile(ends, min(width, RUN))
         out = np.empty(array.shape, np.uint8)
-        if quantize(rows, *np.tile(ends, min(width, RUN)), out.reshape(rows.shape)):
+        if quantize(rows, low, gain, out.reshape(rows.shape)):
             return out, None
         return out, ~np.isfinite(array).all(axis=-1)
 

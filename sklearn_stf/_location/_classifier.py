@@ -28,10 +28,11 @@ from ._votes import MAX_PLACES, Voters, Votes
 
 # Shifts (down, right) of training images and of queries, as shares of the frame.
 JITTERS = np.array([(0, 0), (-0.04, 0), (0.04, 0), (0, -0.025), (0, 0.025)])
-PANS = np.array([(0, right / 20) for right in (0, -1, 1, -2, 2, -3, 3, -4, 4)])
-SCOUTS = slice(None, None, 6)  # the trees that try all pans, to choose one for the rest
-PAN_TRUST = 0.75  # a panned query has more chances to match by luck
-SHARPNESS = 14  # power that turns votes by margin into probabilities
+PANS = np.array(
+    [(0, n / 20) for n in (0, -1, 1, -2, 2, -3, 3, -4, 4)] + [(-0.08, 0), (0.08, 0)]
+)
+SCOUTS = slice(None, None, 8)  # the trees that try all pans, to choose one for the rest
+PAN_TRUST = 0.85  # a panned query has more chances to match by luck
 MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
 CHUNK = 32  # images
 
@@ -45,11 +46,12 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     Parameters
     ----------
-    n_estimators : int, default=3000
+    n_estimators : int, default=4000
         The number of trees. More are more accurate, and cost time in proportion.
-    max_depth : int or None, default=5
-        The depth of a tree. None grows it until its leaves are pure.
-    radius : int or float, default=0.04
+    max_depth : int, "auto" or None, default="auto"
+        The depth of a tree. None grows it until its leaves are pure. "auto" is 4, and
+        one more for each doubling of the places from 256, so that a leaf names few.
+    radius : int or float, default=0.06
         The half-width of the largest box. An int counts pixels of the images that
         this estimator receives, 0 meaning single pixels; a float in (0, 1) is a share
         of their shorter side. The other boxes have half this radius.
@@ -60,7 +62,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             default=("sum", "diff")
         What to make of the box means ``a`` and ``b``: ``a``, ``a + b``, ``a - b`` or
         ``|a - b|``.
-    n_candidates : int, default=64
+    n_candidates : int, default=32
         The features tried at each node, in batches of 32 that share a feature type.
     n_thresholds : int, default=2
         The thresholds tried for each feature.
@@ -77,7 +79,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         out detailed ones. Turn it off if an image's overall level tells its class.
     augment : bool, default=True
         Whether to train on slightly shifted copies, and to try each query panned by up
-        to a fifth of its width.
+        to a fifth of its width, and tilted a little.
     n_jobs : int, default=None
         The number of threads.
     random_state : int, RandomState instance or None, default=None
@@ -122,7 +124,11 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     _parameter_constraints: ClassVar[dict] = {
         "n_estimators": [Interval(Integral, 1, 2**20, closed="both")],
-        "max_depth": [Interval(Integral, 1, 2**30, closed="both"), None],
+        "max_depth": [
+            Interval(Integral, 1, 2**30, closed="both"),
+            StrOptions({"auto"}),
+            None,
+        ],
         "radius": RADIUS,
         "window": [Interval(Real, 0, 1, closed="right")],
         "feature_type": FEATURE_TYPE,
@@ -138,13 +144,13 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     def __init__(
         self,
-        n_estimators: int = 3000,
+        n_estimators: int = 4000,
         *,
-        max_depth: int | None = 5,
-        radius: int | float = 0.04,
+        max_depth: int | str | None = "auto",
+        radius: int | float = 0.06,
         window: float = 0.35,
         feature_type: str | tuple[str, ...] = ("sum", "diff"),
-        n_candidates: int = 64,
+        n_candidates: int = 32,
         n_thresholds: int = 2,
         max_samples: int | float = 32,
         voting: str = "margin",
@@ -218,7 +224,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self
             The fitted estimator.
         """
-        feature_types = encode_feature_types(self.feature_type)
+        encode_feature_types(self.feature_type)  # to refuse it before reading files
         images = self._check_fit_images(thin(check_images(X), self.radius))
         self.classes_, places = _encode_places(y, len(images))
         self._frame = frame = Frame.learn(images, self.radius)
@@ -229,51 +235,69 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         planes = self._read_references(images, normalize)
         self._augmented = augment
         views = JITTERS if augment else PLAIN_VIEW
-        everything = frame.samples(planes, views=views)
-        everywhere = places.repeat(len(views))
+        voters = Voters(self._grow(planes, places, views), self.voting == "margin")
         by_place = np.argsort(places, kind="stable")
-        n_drawn = count_samples(self.max_samples, len(images))
-        by_margin = self.voting == "margin"
-        normalizer = self._normalizer
-        channels = normalizer.channels if normalizer else range(self.n_features_in_)
 
-        def grow(job: tuple[int, int]) -> tuple[list[np.ndarray], csr_array]:
-            n_trees, seed = job
-            rng = np.random.default_rng(seed)
-            drawn = by_place[np.sort(rng.choice(len(images), n_drawn, replace=False))]
-            # Drawing the corner itself would leave few windows on the borders.
-            span = max(round(self.window * frame.side), min(2, frame.side))
-            centre = rng.integers(frame.side, size=2)
-            corner = (centre - span // 2).clip(0, frame.side - span).tolist()
+        def tally(which: slice) -> csr_array:
+            chosen = by_place[which]
+            samples = frame.samples(planes, chosen, views)
+            owners = places[chosen] - places[chosen[0]]
+            return voters.tally(samples, owners.repeat(len(views)))
+
+        # A few images go through all trees, so that their planes stay in cache.
+        chunks = list(gen_batches(len(images), CHUNK))
+        tallies = thread_map(tally, chunks, self.n_jobs, "Filling leaves")
+        firsts = places[by_place[::CHUNK]]
+        self._votes = Votes.weigh(voters, tallies, firsts)
+        return self
+
+    def _grow(
+        self, planes: np.ndarray, places: np.ndarray, views: np.ndarray
+    ) -> Forest:
+        """Grow the trees in groups, each on one window of a few images."""
+        frame, feature_types = self._frame, encode_feature_types(self.feature_type)
+        by_place = np.argsort(places, kind="stable")
+        n_drawn = count_samples(self.max_samples, len(places))
+        depth: Any = self.max_depth or n_drawn * len(views)
+        if depth == "auto":
+            depth = max(4, (len(self.classes_) - 1).bit_length() - 4)
+        normalizer = self._normalizer
+        channels = np.array(
+            normalizer.channels if normalizer else range(self.n_features_in_), np.uint16
+        )
+
+        rng = np.random.default_rng(
+            check_random_state(self.random_state).randint(2**31 - 1)
+        )
+        sizes = np.bincount(np.arange(self.n_estimators) % MAX_WINDOWS)
+        # Drawing the corners themselves would leave few windows on the borders.
+        span = max(round(self.window * frame.side), min(2, frame.side))
+        centres = rng.integers(frame.side, size=(len(sizes), 2))
+        corners = (centres - span // 2).clip(0, frame.side - span)
+        subsets = [rng.choice(len(places), n_drawn, replace=False) for _ in sizes]
+        seeds, slot_ranges = (
+            rng.integers(2**63, size=len(sizes)),
+            frame.slot_ranges(span),
+        )
+
+        def grow(window: int) -> list[np.ndarray]:
+            drawn = by_place[np.sort(subsets[window])]
             splitter = Splitter(
-                frame.samples(planes, drawn, views, corner),
+                frame.samples(planes, drawn, views, corners[window]),
                 places[drawn].repeat(len(views)),
-                slot_ranges=frame.slot_ranges(span),
-                channels=np.array(channels, np.uint16),
+                slot_ranges=slot_ranges,
+                channels=channels,
                 feature_types=feature_types,
                 n_candidates=self.n_candidates,
                 n_thresholds=self.n_thresholds,
                 min_samples_leaf=1,
-                seed=int(rng.integers(2**63)),
+                seed=int(seeds[window]),
             )
-            depth = self.max_depth or everything.size
-            trees = [grow_tree(splitter, depth)[0] for _ in range(n_trees)]
-            for nodes in trees:
-                frame.move(nodes, corner)
-            voters = Voters(Forest.join(trees), by_margin)
-            return trees, voters.tally(everything, everywhere, len(self.classes_))
+            return [grow_tree(splitter, depth)[0] for _ in range(sizes[window])]
 
-        sizes = np.bincount(np.arange(self.n_estimators) % MAX_WINDOWS)
-        seeds = check_random_state(self.random_state).randint(
-            2**31 - 1, size=len(sizes)
-        )
-        groups = thread_map(
-            grow, zip(sizes, seeds, strict=True), self.n_jobs, "Growing trees"
-        )
-        forest = Forest.join([tree for trees, _ in groups for tree in trees])
-        tallies = [tally for _, tally in groups]
-        self._votes = Votes.weigh(Voters(forest, by_margin), tallies)
-        return self
+        groups = thread_map(grow, range(len(sizes)), self.n_jobs, "Growing trees")
+        forest = Forest.join([tree for trees in groups for tree in trees])
+        return frame.move(forest, corners.repeat(sizes, axis=0))
 
     def _read_references(self, images: Images, normalize: bool) -> np.ndarray:
         """Return the planes of all images, normalised if wanted."""
@@ -316,10 +340,9 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         shape = len(images), len(self.classes_)
         check_result_size(shape, np.float64, "the probabilities")
         proba = np.empty(shape)
-        sharpness = SHARPNESS if self._votes.voters.by_margin else 1
 
         def fill(planes: np.ndarray, which: slice) -> None:
-            odds = self._poll(self._normalize(planes)) ** sharpness
+            odds = self._poll(self._normalize(planes)) ** self._votes.sharpness
             if self._normalizer:  # which would make a pattern of the background
                 odds[(planes == planes[:, :, :1, :1]).all(axis=(0, 2, 3, 4))] = 1
             proba[which] = odds / odds.sum(axis=1, keepdims=True)

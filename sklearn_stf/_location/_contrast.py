@@ -7,11 +7,8 @@ import numpy as np
 
 from .._planes._boxes import box_mean
 
-WIDE, NARROW = (
-    0.37,
-    0.08,
-)  # half-widths of a cell's surroundings, in shares of the frame
-BACKGROUND = 0.8  # share removed of the average frame, which few photos estimate badly
+WIDE, NARROW = 0.37, 0.08  # half-widths of a cell's surroundings, in frames
+BACKGROUND = 0.6  # share removed of the average frame, which few photos estimate badly
 SPREAD = 32  # standard deviation of the result
 
 

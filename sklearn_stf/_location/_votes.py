@@ -1,11 +1,11 @@
 """A forest whose leaves each vote for a few places, however many there are."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, hstack
 
 from .._trees import Forest, Samples
 from ._poll import add_votes
@@ -34,11 +34,11 @@ class Voters:
         leaves, margins = self.forest.apply_with_margins(samples, trees)
         return leaves, np.maximum(margins, 1, out=margins)  # a stump has none
 
-    def tally(self, samples: Samples, places: np.ndarray, n_places: int) -> csr_array:
+    def tally(self, samples: Samples, places: np.ndarray) -> csr_array:
         """Sum the samples' strengths by leaf (rows) and place (columns)."""
         leaves, strengths = self.reach(samples)
         entries = leaves.ravel(), np.tile(places, len(leaves))
-        shape = self.forest.n_leaves, n_places
+        shape = self.forest.n_leaves, places.max() + 1
         return csr_array((strengths.ravel(), entries), shape, dtype=np.float32)
 
 
@@ -66,16 +66,30 @@ class Votes:
             raise ValueError("The leaves' votes do not fit the trees and the places.")
 
     @classmethod
-    def weigh(cls, voters: Voters, tallies: Sequence[csr_array]) -> Self:
-        """Turn the tallies of consecutive groups of trees into votes."""
-        tally = vstack(tallies, format="csr")
+    def weigh(
+        cls, voters: Voters, tallies: list[csr_array], first_places: np.ndarray
+    ) -> Self:
+        """Turn the tallies of runs of places, which may share an end, into votes."""
+        owners = np.concatenate(
+            [
+                first + np.arange(tally.shape[1], dtype=np.int32)
+                for first, tally in zip(first_places, tallies, strict=True)
+            ]
+        )
+        tally = hstack(tallies, format="csr")
+        tallies.clear()  # the largest arrays of a fit
+        if len(owners) > owners[-1] + 1:
+            tally = csr_array((tally.data, owners[tally.indices], tally.indptr))
+            tally.sum_duplicates()
         weights, places, starts = tally.data, tally.indices, tally.indptr
         if voters.by_margin:
             # A total is then a cosine, which favours no place for its contrast.
-            weights /= np.sqrt(np.bincount(places, weights**2))[places]
+            squares = csr_array((weights * weights, places, starts))
+            weights /= np.sqrt(squares.sum(axis=0))[places]
         else:
             weights /= tally.sum(axis=1).repeat(np.diff(starts))
-        levels = np.rint(weights * (65535 / weights.max())).clip(1, 65535)
+        weights *= 65535 / weights.max()
+        levels = np.rint(weights, out=weights).clip(1, 65535, out=weights)
         return cls(
             voters,
             starts.astype(np.int64),
@@ -83,6 +97,11 @@ class Votes:
             levels.astype(np.uint16),
             tally.shape[1],
         )
+
+    @property
+    def sharpness(self) -> float:
+        """The power that turns votes into odds. More places leave smaller leads."""
+        return 4 + 2.5 * math.log(self.n_places) if self.voters.by_margin else 1
 
     def poll(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         """Return each place's votes over the average, as (n_samples, n_places)."""

@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 from .._input import Images, ValueRange
 from .._parallel import thread_map
 from .._params import radius_in_pixels
-from .._trees import FEATURE_TYPES, Samples
+from .._trees import FEATURE_TYPES, Forest, Samples
 from ._boxes import box_mean
 
 MAX_CELLS = 1024
@@ -142,11 +142,13 @@ class Frame:
         )
 
     @staticmethod
-    def move(nodes: np.ndarray, corner: Sequence[int]) -> None:
-        """Count from the frame's corner the positions that were from ``corner``."""
+    def move(forest: Forest, corners: np.ndarray) -> Forest:
+        """Count from the frame's corner the positions that were from each tree's."""
+        nodes, shifts = forest.nodes.copy(), corners[forest.node_trees].astype("u2")
         for probes in nodes["a"], nodes["b"]:
-            probes["row_slot"] += corner[0]
-            probes["col_slot"] += corner[1]
+            probes["row_slot"] += shifts[:, 0]
+            probes["col_slot"] += shifts[:, 1]
+        return Forest(nodes, forest.roots)
 
     def _cells(
         self, positions: np.ndarray, n_cells: int, shift: np.ndarray | float = 0

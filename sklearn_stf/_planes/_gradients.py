@@ -11,6 +11,8 @@ STEEPEST = 63  # difference of lightness beyond which edges count alike
 COMPRESSION = 0.5  # power of the magnitude, lest a few strong edges drown the rest
 TUNING = 1.2  # distance, in orientations, at which a response fades out
 MEAN_LEVEL = 40  # of the result: leaves room for edges six times the average
+# Lightness is lifted, so that edges in shade count too.
+ROOTS = np.rint(np.sqrt(255 * np.arange(256))).astype(np.uint8)
 
 
 @cache
@@ -36,7 +38,7 @@ def oriented_gradients(lightness: np.ndarray, stride: int) -> np.ndarray:
     clockwise from the horizontal. The image's contrast is divided out.
     """
     # Finer detail is foliage and noise, which no later visit repeats.
-    smooth = pool(lightness[..., None], 2, 3)[..., 0]
+    smooth = pool(ROOTS.take(lightness)[..., None], 2, 3)[..., 0]
     smooth = np.pad(smooth, 1, mode="edge").astype(np.int16)
     down = (smooth[2:, 1:-1] - smooth[:-2, 1:-1]).clip(-STEEPEST, STEEPEST)
     right = (smooth[1:-1, 2:] - smooth[1:-1, :-2]).clip(-STEEPEST, STEEPEST)

@@ -63,7 +63,8 @@ class Forest:
         sizes = np.array([len(tree) for tree in trees])
         first_node = np.cumsum(sizes) - sizes
         first_leaf = first_node + np.arange(len(trees))
-        nodes = np.concatenate(trees, dtype=NODE_DTYPE)
+        # NumPy copies records field by field, but bytes at once.
+        nodes = np.concatenate([tree.view(np.uint8) for tree in trees]).view(NODE_DTYPE)
         for children in nodes["left"], nodes["right"]:
             children += np.where(
                 children >= 0, first_node.repeat(sizes), -first_leaf.repeat(sizes)
