@@ -106,6 +106,8 @@ class ImageEstimatorMixin:
         return images
 
     def _check_feature_names(self, images: Images, reset: bool) -> None:
+        if not (images.is_table or hasattr(self, "feature_names_in_")):
+            return
         # ensure_2d=False stops scikit-learn from taking the height for n_features_in_.
         table = images.source if images.is_table else ()
         validate_data(self, table, reset=reset, skip_check_array=True, ensure_2d=False)

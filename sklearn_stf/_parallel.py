@@ -62,6 +62,11 @@ def checkpoint() -> None:
         raise CancelledError
 
 
+def batches(n: int, size: int) -> list[slice]:
+    """Cut ``n`` items into runs. `gen_batches` takes 0.1 ms to check its arguments."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
 def thread_map(
     function: Callable[[Item], Result],
     items: Iterable[Item],
@@ -75,21 +80,22 @@ def thread_map(
     """
     items = list(items)
     n_threads = min(count_threads(n_jobs), len(items)) if len(items) > 1 else 1
-    config = get_config()
-    config["working_memory"] /= n_threads
-    cancelled = threading.Event()
 
     def run(item: Item) -> Result:
         checkpoint()
         return function(item)
+
+    if n_threads == 1:
+        return _collect(map(run, items), len(items), task)
+    config = get_config()
+    config["working_memory"] /= n_threads
+    cancelled = threading.Event()
 
     def run_in_worker(item: Item) -> Result:
         _worker.cancelled = cancelled
         with config_context(**config):
             return run(item)
 
-    if n_threads == 1:
-        return _collect(map(run, items), len(items), task)
     with ThreadPoolExecutor(n_threads) as pool:
         try:
             return _collect(pool.map(run_in_worker, items), len(items), task)

@@ -10,7 +10,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from ._base import SegmenterMixin, atomic_fit
@@ -21,7 +21,7 @@ from ._input import (
     check_result_size,
     decode_labels,
 )
-from ._parallel import thread_map
+from ._parallel import batches, thread_map
 from ._sklearn import HasMethods, Interval, RealNotInt
 
 MAX_CHUNK = 2**14  # patches per call: more gain nothing, and would delay Ctrl-C
@@ -268,7 +268,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
                 if len(pixels):
                     out[pixels] = method(patches)
 
-            thread_map(apply_to_chunk, gen_batches(len(out), chunk), self.n_jobs)
+            thread_map(apply_to_chunk, batches(len(out), chunk), self.n_jobs)
             return out.reshape(shape)
 
         if images.is_table:

@@ -5,9 +5,9 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import column_or_1d, gen_batches
+from sklearn.utils import column_or_1d
 
-from .._parallel import checkpoint
+from .._parallel import batches, checkpoint
 from .._sklearn import _safe_indexing
 from ._ids import check_class_count, check_unsmeared, factorize, resolve_ignored
 from ._images import Images, as_items, holds_numbers, is_lazy, is_path
@@ -89,7 +89,7 @@ def compare_predictions(
 
     maps = check_label_maps(y, len(source))
     pairs = Counter()
-    for batch in gen_batches(len(source), BATCH_SIZE):
+    for batch in batches(len(source), BATCH_SIZE):
         try:
             predicted = estimator.predict(_safe_indexing(source, batch))
         except ValueError as error:

@@ -11,14 +11,13 @@ from sklearn.utils import (
     assert_all_finite,
     check_random_state,
     column_or_1d,
-    gen_batches,
 )
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import ImageEstimatorMixin, atomic_fit
 from .._input import Images, check_images, check_result_size
-from .._parallel import thread_map
+from .._parallel import batches, thread_map
 from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples
 from .._planes._frame import PLAIN_VIEW, Frame, thin
 from .._sklearn import Interval, StrOptions
@@ -31,7 +30,7 @@ JITTERS = np.array([(0, 0), (-0.04, 0), (0.04, 0), (0, -0.025), (0, 0.025)])
 PANS = np.array(
     [(0, n / 20) for n in (0, -1, 1, -2, 2, -3, 3, -4, 4)] + [(-0.08, 0), (0.08, 0)]
 )
-SCOUTS = slice(None, None, 8)  # the trees that try all pans, to choose one for the rest
+SCOUTS = slice(None, None, 10)  # trees that try all pans, to choose one for the rest
 PAN_TRUST = 0.85  # a panned query has more chances to match by luck
 MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
 CHUNK = 32  # images
@@ -245,7 +244,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             return voters.tally(samples, owners.repeat(len(views)))
 
         # A few images go through all trees, so that their planes stay in cache.
-        chunks = list(gen_batches(len(images), CHUNK))
+        chunks = batches(len(images), CHUNK)
         tallies = thread_map(tally, chunks, self.n_jobs, "Filling leaves")
         firsts = places[by_place[::CHUNK]]
         self._votes = Votes.weigh(voters, tallies, firsts)
@@ -312,7 +311,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self._normalizer = Normalizer.learn(planes) if normalize else None
         thread_map(
             lambda which: store(self._normalize(planes[:, which]), which),
-            gen_batches(len(images), CHUNK),
+            batches(len(images), CHUNK),
             self.n_jobs,
         )
         return planes

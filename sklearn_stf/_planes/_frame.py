@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import gen_batches
 
 from .._input import Images, ValueRange
-from .._parallel import thread_map
+from .._parallel import batches, thread_map
 from .._params import radius_in_pixels
 from .._trees import FEATURE_TYPES, Forest, Samples
 from ._boxes import box_mean
@@ -17,7 +16,7 @@ from ._boxes import box_mean
 MAX_CELLS = 1024
 CHUNK_BYTES = 2**20  # of small images taken together: shares overhead, fits in cache
 RADIUS_SHARES = (1, 1 / 2)
-BOX_SAMPLES = 4, 16  # rows and columns of a box that `thin` keeps; rows cost more
+BOX_SAMPLES = 4, 8  # rows and columns of a box that `thin` keeps; rows cost more
 MIN_THINNED = 64  # rows and columns of an image
 
 PLAIN_VIEW = np.zeros((1, 2))  # a view is a shift (down, right) in shares of the frame
@@ -107,7 +106,7 @@ class Frame:
 
         thread_map(
             visit,
-            gen_batches(len(images), min(size, max_chunk) or 1),
+            batches(len(images), min(size, max_chunk) or 1),
             n_jobs,
             "Reading images",
         )

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array, issparse
 from sklearn.metrics.pairwise import check_pairwise_arrays
-from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_non_negative
 
 from .._input import check_result_size
+from .._parallel import batches
 from ._intersect import intersect_dense, intersect_sparse
 
 BLOCK = 32  # rows of the result that stay in cache together
@@ -46,13 +46,13 @@ def histogram_intersection_kernel(X: Any, Y: Any = None) -> np.ndarray:
     if issparse(X) or issparse(Y):
         data, indices, indptr = _unpack(X, csr_array)
         bins = _unpack(Y, csc_array)
-        for rows in gen_batches(len(out), BLOCK):
+        for rows in batches(len(out), BLOCK):
             intersect_sparse(data, indices, indptr[rows.start :], *bins, out[rows])
     else:
         for histograms in (X, Y):
             check_non_negative(histograms, "histogram_intersection_kernel")
         columns = np.ascontiguousarray(Y.T)
-        for rows in gen_batches(len(out), BLOCK):
+        for rows in batches(len(out), BLOCK):
             intersect_dense(np.ascontiguousarray(X[rows]), columns, out[rows])
     return out
 
