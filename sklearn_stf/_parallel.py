@@ -53,7 +53,9 @@ def _collect(results: Iterable[Result], total: int, task: str | None) -> list[Re
 
 def count_threads(n_jobs: int | None) -> int:
     """Return the threads that ``n_jobs`` grants: one inside another `thread_map`."""
-    return 1 if hasattr(_worker, "cancelled") else effective_n_jobs(n_jobs)
+    if n_jobs == 1 or hasattr(_worker, "cancelled"):
+        return 1
+    return effective_n_jobs(n_jobs)
 
 
 def checkpoint() -> None:
@@ -65,6 +67,11 @@ def checkpoint() -> None:
 def batches(n: int, size: int) -> list[slice]:
     """Cut ``n`` items into runs. `gen_batches` takes 0.1 ms to check its arguments."""
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def share_out(n: int, n_jobs: int | None) -> list[slice]:
+    """Cut ``n`` items into one run for each thread."""
+    return batches(n, -(n // -count_threads(n_jobs)))
 
 
 def thread_map(

@@ -13,8 +13,6 @@ from ._parallel import checkpoint, thread_map
 from ._planes._field import Field
 from ._planes._windows import Window
 
-STRIP_PIXELS = 2**18  # rendered at a time, by one thread
-
 Tiles = Iterable[tuple[Window, Field]]
 Painter = Callable[[Field, Window], np.ndarray]
 
@@ -36,9 +34,7 @@ def paint(
 
     for window, field in tiles:
         checkpoint()
-        width = window.shape[1]
-        strips = window.split(max(STRIP_PIXELS // width, 1), width)
-        thread_map(partial(paint_strip, field), strips, n_jobs)
+        thread_map(partial(paint_strip, field), window.bands(1, n_jobs), n_jobs)
         del field  # before the next one is made
     return missing if missing is not None and missing.any() else None
 

@@ -255,3 +255,14 @@ def test_extreme_parameters_still_give_probabilities(params):
 def test_parameter_errors_name_their_cause(params, message):
     with pytest.raises(ValueError, match=message):
         forest(**params).fit(X[..., 0], Y)
+
+
+def test_boosting_stops_once_the_labels_are_learned():
+    y = np.tri(24, 32, dtype=int)[None]
+    model = SemanticTextonForestClassifier(200, random_state=0).fit(y * 200, y)
+    assert model.describe_splits().tree.max() < 40
+    assert model.score(y * 200, y) == 1
+    leaves = model.apply(y * 200)
+    assert leaves.shape == (1, 24, 32, 200)
+    assert leaves[..., 0].any()
+    assert not leaves[..., -1].any()

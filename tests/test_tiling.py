@@ -127,3 +127,13 @@ def test_tiles_cover_the_image_once_within_the_budget(shape):
         covered[tile.slices] += 1
         assert np.prod(tile.grow(10, shape).shape) * 100 <= 1.02 * 2**20
     assert_array_equal(covered, 1)
+
+
+@with_and_without_nan
+def test_bands_change_nothing(model, image, monkeypatch):
+    relabeler = CSSRelabeler(FrozenEstimator(model), patch_size=4, reach=6).fit(X)
+    expected = relabeler.predict_proba([image])
+    monkeypatch.setattr("sklearn_stf._planes._windows.BAND_PIXELS", 1)
+    monkeypatch.setattr("sklearn_stf._planes._windows.MIN_BAND", 3)
+    monkeypatch.setattr("sklearn_stf._planes._boxes.THREADED", 1)
+    assert_same(relabeler.set_params(n_jobs=2).predict_proba([image]), expected)

@@ -27,7 +27,7 @@ def mean_between(
     const uint8_t[:, :, :, ::1] images,
     const int64_t[:, ::1] row_edges,
     const int64_t[:, ::1] col_edges,
-    uint8_t[:, :, :, ::1] out,
+    uint8_t[:, :, :, :] out,
 ):
     """Write to ``out[n, i, j]`` the mean of ``images[n]`` over one rectangle.
 
@@ -42,6 +42,7 @@ def mean_between(
         and fits(col_edges, images.shape[2], out.shape[2])
         and out.shape[0] == images.shape[0]
         and out.shape[3] == n_channels
+        and (n_channels == 1 or out.strides[3] == 1)
     ):
         raise ValueError(
             f"The boxes do not fit the images, or are over {MAX_SIDE} pixels long."
@@ -52,7 +53,7 @@ def mean_between(
     cdef uint32_t[::1] prefix = np.zeros(pitch + n_channels, np.uint32)
     cdef uint16_t* means = &strip[0]
     cdef uint32_t* totals = &prefix[0]
-    cdef Py_ssize_t n_boxes = out.shape[2]
+    cdef Py_ssize_t n_boxes = out.shape[2], gap = out.strides[2]
     cdef Span[::1] spans = measure_spans(col_edges, n_channels)
     cdef const Span* edges = &spans[0]
     cdef Py_ssize_t n, i, top, bottom, last = images.shape[1] - 1
@@ -87,12 +88,12 @@ def mean_between(
                 row = &out[n, i, 0, 0]
                 # A constant number of channels unrolls the short loops.
                 if n_channels == 1:
-                    average_across(means, totals, pitch, 1, edges, n_boxes, row)
+                    average_across(means, totals, pitch, 1, edges, n_boxes, row, gap)
                 elif n_channels == 3:
-                    average_across(means, totals, pitch, 3, edges, n_boxes, row)
+                    average_across(means, totals, pitch, 3, edges, n_boxes, row, gap)
                 else:
                     average_across(
-                        means, totals, pitch, n_channels, edges, n_boxes, row
+                        means, totals, pitch, n_channels, edges, n_boxes, row, gap
                     )
 
 
@@ -163,6 +164,7 @@ cdef inline void average_across(
     const Span* spans,
     Py_ssize_t n_spans,
     uint8_t* out,
+    Py_ssize_t gap,
 ) noexcept nogil:
     cdef Py_ssize_t j, k
     cdef Span span
@@ -175,6 +177,8 @@ cdef inline void average_across(
         span = spans[j]
         for k in range(n_channels):
             total = <int32_t>(prefix[span.right + k] - prefix[span.left + k])
-            total += span.extra * strip[span.right + k] - span.cut * strip[span.left + k]
+            total += (
+                span.extra * strip[span.right + k] - span.cut * strip[span.left + k]
+            )
             out[k] = <int32_t>(total * span.scale + half)
-        out += n_channels
+        out += gap

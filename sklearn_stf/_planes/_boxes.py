@@ -4,7 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from .._parallel import share_out, thread_map
 from ._box import EDGE_UNIT, mean_between
+
+THREADED = 2**20  # values, from which threads save more than they cost to start
 
 
 def box_edges(centres: np.ndarray, half_width: float, size: int) -> np.ndarray:
@@ -23,6 +26,7 @@ def box_mean(
     steps: tuple[float, float],
     half_widths: tuple[float, float],
     out: np.ndarray | None = None,
+    n_jobs: int | None = 1,
 ) -> np.ndarray:
     """Average uint8 images (..., H, W, C) over a box on each cell of ``steps``."""
     *batch, height, width, n_channels = images.shape
@@ -30,11 +34,12 @@ def box_mean(
     shape = (len(rows), len(cols), n_channels)
     if out is None:
         out = np.empty((*batch, *shape), np.uint8)
-    mean_between(
-        np.ascontiguousarray(images).reshape(-1, height, width, n_channels),
-        rows,
-        cols,
-        out.reshape(-1, *shape),
+    source = np.ascontiguousarray(images).reshape(-1, height, width, n_channels)
+    target = out.reshape(-1, *shape)
+    thread_map(
+        lambda band: mean_between(source, rows[band], cols, target[:, band]),
+        share_out(len(rows), n_jobs if images.size > THREADED else 1),
+        n_jobs,
     )
     return out
 
@@ -50,9 +55,13 @@ def cell_centres(size: int, step: float) -> np.ndarray:
 
 
 def pool(
-    image: np.ndarray, step: float, width: float, out: np.ndarray | None = None
+    image: np.ndarray,
+    step: float,
+    width: float,
+    out: np.ndarray | None = None,
+    n_jobs: int | None = 1,
 ) -> np.ndarray:
     """Average an image over boxes ``width`` wide, one for each cell of ``step``."""
     if step == width == 1 and out is None:
         return image
-    return box_mean(image, (step, step), (width / 2, width / 2), out)
+    return box_mean(image, (step, step), (width / 2, width / 2), out, n_jobs)

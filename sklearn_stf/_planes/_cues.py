@@ -64,6 +64,28 @@ class Cues:
         n_jobs: int | None = None,
     ) -> np.ndarray:
         """Return the planes of ``pixels``, a ``window`` of an image of ``shape``."""
+        whole, stride = Window.whole(pixels.shape), self.stride
+        bands = whole.bands(2 * stride, n_jobs)
+        if len(bands) == 1:
+            return np.concatenate(self._planes(pixels, window, shape), axis=-1)
+        cells = np.empty((*whole.cells(stride).shape, len(self.plane_names)), np.uint8)
+
+        def fill(band: Window) -> None:
+            outer = band.grow(self.halo * stride, pixels.shape, 2 * stride)
+            place = window._replace(
+                top=window.top + outer.top, bottom=window.top + outer.bottom
+            )
+            inner = band.within(outer).cells(stride).slices
+            parts = self._planes(pixels[outer.slices], place, shape)
+            out = cells[band.cells(stride).slices]
+            np.concatenate([part[inner] for part in parts], axis=-1, out=out)
+
+        thread_map(fill, bands, n_jobs)
+        return cells
+
+    def _planes(
+        self, pixels: np.ndarray, window: Window, shape: tuple[int, int]
+    ) -> list[np.ndarray]:
         color = rgb_to_lab(pixels) if self.is_rgb else pixels
         planes = []
         if "color" in self.names:
@@ -72,10 +94,10 @@ class Cues:
             planes.append(_chroma(pool(pixels, self.stride, self.stride)))
         if "texture" in self.names:
             three = color if self.is_rgb else three_planes(color)
-            planes += thread_map(lambda s: self._texture(three, s), self.scales, n_jobs)
+            planes += [self._texture(three, scale) for scale in self.scales]
         if "position" in self.names:
             planes.append(self._position(window, shape))
-        return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=-1)
+        return planes
 
     def _texture(self, color: np.ndarray, scale: int) -> np.ndarray:
         spacing = math.gcd(scale, self.stride)

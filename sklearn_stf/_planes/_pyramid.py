@@ -1,4 +1,4 @@
-"""Box means of cell planes at several sizes, and where a pixel's probes may lie."""
+"""The sizes of boxes over cell planes, and where a pixel's probes may lie."""
 
 import math
 from collections.abc import Sequence
@@ -8,10 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._parallel import thread_map
 from .._params import radius_in_pixels
-from .._trees import Samples
-from ._boxes import pool
 
 MAX_LEVELS = 8
 MAX_PATCH_SLOTS = 33
@@ -91,61 +88,6 @@ class Pyramid:
         centred = np.c_[first, np.ones_like(first)]
         return np.vstack([around, *[centred] * CENTRE_WEIGHT]).astype(np.uint16)
 
-    def build(
-        self,
-        planes: Sequence[Sequence[np.ndarray]],
-        shapes: Sequence[Sequence[int]],
-        n_jobs: int | None = None,
-    ) -> tuple[Samples, np.ndarray]:
-        """Stack the planes of several images, each given in parts to join.
-
-        ``shapes`` are the sizes in pixels of the whole images. Returns samples to call
-        ``at`` on, and the row and the column that each image starts at.
-        """
-        n_channels = sum(part.shape[2] for part in planes[0])
-        grids = [parts[0].shape[:2] for parts in planes]
-        # Without boxes, repeating the edge makes one image's tables rigid, so faster.
-        border = self.levels(shapes[0])[0].reach - 1
-        if self.n_boxes or len(planes) > 1 or 8 * border > min(grids[0]):
-            border = 0
-        if border:
-            margins = (border, border), (border, border), (0, 0)
-            planes = [[np.pad(part, margins, "edge") for part in planes[0]]]
-        layouts = [
-            _layout(
-                self.stride,
-                self.patch_size,
-                self.radii(shape),
-                grid,
-                n_channels,
-                border,
-            )
-            for shape, grid in zip(shapes, grids, strict=True)
-        ]
-        starts = np.cumsum([0] + [ends[-1] for ends, _, _ in layouts])
-        # The spare row lets Samples prove, from two maxima, that all reads are inside.
-        spare = max(parts[0].shape[1] for parts in planes) * n_channels
-        data = np.empty(starts[-1] + spare, np.uint8)
-
-        def fill(i: int) -> None:
-            views = np.split(data[starts[i] : starts[i + 1]], layouts[i][0][:-1])
-            cells = views[0].reshape(*planes[i][0].shape[:2], n_channels)
-            np.concatenate(planes[i], axis=-1, out=cells)
-            thread_map(
-                lambda box: pool(cells, box[0].step, 2 * box[0].half_width, box[1]),
-                zip(self.levels(shapes[i])[1:], views[1:], strict=True),
-                n_jobs if cells.size > 2**21 else 1,
-            )
-
-        thread_map(fill, range(len(planes)), n_jobs)
-        row_table = np.hstack(
-            [rows + starts[i] for i, (_, rows, _) in enumerate(layouts)]
-        )
-        col_table = np.hstack([cols for _, _, cols in layouts])
-        nowhere = np.empty(0, np.int32)
-        samples = Samples(data, row_table, col_table, n_channels, nowhere, nowhere)
-        return samples, np.cumsum(grids, axis=0) - grids
-
 
 @lru_cache(maxsize=64)
 def _levels(
@@ -166,27 +108,3 @@ def _levels(
         step = 2 ** min(max(int(math.log2(half_width / HALF_WIDTH_IN_STEPS)), 0), 6)
         levels.append(level(half_width, step, REACH * radius / stride, BOX_SLOTS))
     return tuple(levels)
-
-
-@lru_cache(maxsize=8)
-def _layout(
-    stride: int,
-    patch_size: int,
-    radii: tuple[float, ...],
-    grid: tuple[int, int],
-    n_channels: int,
-    border: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return where each level of one image ends, and its two address tables."""
-    ends, rows, cols = [0], [], []
-    for _, step, offsets, _ in _levels(stride, patch_size, radii):
-        y, x = (
-            (np.arange(n) + offsets[:, None] + border).clip(0, n + 2 * border - 1)
-            // step
-            for n in grid
-        )
-        height, width = (-((n + 2 * border) // -step) for n in grid)
-        rows.append(ends[-1] + y * width * n_channels)
-        cols.append(x * n_channels)
-        ends.append(ends[-1] + height * width * n_channels)
-    return np.array(ends[1:]), np.vstack(rows), np.vstack(cols)

@@ -9,9 +9,13 @@ from scipy.ndimage import distance_transform_edt
 from sklearn import get_config
 
 from .._input import ValueRange
+from .._parallel import count_threads
 
 # A missing pixel borrows the nearest value within this many pixels.
 FILL_REACH = 48
+BAND_PIXELS = 2**19
+MIN_BAND = 16  # alignments in height, beside which a band's halo is small
+MIN_SHARED = 2**15  # pixels that are worth starting threads for
 
 
 class Window(NamedTuple):
@@ -66,6 +70,14 @@ class Window(NamedTuple):
             for y in range(self.top, self.bottom, height)
             for x in range(self.left, self.right, width)
         ]
+
+    def bands(self, align: int, n_jobs: int | None) -> list["Window"]:
+        """Cut into bands that fit a cache and that threads can share evenly."""
+        height, width = self.shape
+        n_threads = count_threads(n_jobs) if height * width >= MIN_SHARED else 1
+        rows = max(BAND_PIXELS // width, MIN_BAND * align)
+        n_bands = n_threads * math.ceil(height / (rows * n_threads))
+        return self.split(align * math.ceil(height / (n_bands * align)), width)
 
 
 def plan_tiles(

@@ -14,6 +14,7 @@ def vote(
     ballots: np.ndarray,
     offsets: np.ndarray,
     penalties: np.ndarray,
+    rows: slice,
 ) -> np.ndarray: ...
 
 class BlockField(Field): ...

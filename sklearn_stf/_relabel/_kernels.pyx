@@ -105,8 +105,9 @@ def vote(
     const float[:, :, ::1] ballots,
     const Py_ssize_t[:, ::1] offsets,
     const float[::1] penalties,
+    rows,
 ):
-    """Sum for each patch the ballots of the patches at ``offsets`` from it.
+    """Sum for each patch of some ``rows`` the ballots at ``offsets`` from it.
 
     A ballot weighs ``exp(-penalty - squared distance between the features)``. Arrays
     are (n_planes, h, w), so that the loops run along rows of patches and vectorise.
@@ -117,7 +118,9 @@ def vote(
         or (offsets.shape[0], offsets.shape[1]) != (penalties.shape[0], 2)
     ):
         raise ValueError("The ballots do not fit the patches.")
-    result = np.zeros((ballots.shape[0], height, width), np.float32)
+    cdef Py_ssize_t top, bottom
+    top, bottom, _ = rows.indices(height)
+    result = np.zeros((ballots.shape[0], bottom - top, width), np.float32)
     cdef float[:, :, ::1] out = result
     cdef float[::1] weights = np.empty(width, np.float32)
     cdef Py_ssize_t y, x, j, k, other, dx, first, n
@@ -126,7 +129,7 @@ def vote(
     cdef const float* a
     cdef const float* b
     with nogil:
-        for y in range(height):
+        for y in range(top, bottom):
             for j in range(offsets.shape[0]):
                 other, dx = y + offsets[j, 0], offsets[j, 1]
                 if not (0 <= other < height and -width < dx < width):
@@ -141,7 +144,7 @@ def vote(
                 for x in range(n):
                     weight[x] = decay(weight[x])
                 for k in range(ballots.shape[0]):
-                    total, b = &out[k, y, first], &ballots[k, other, first + dx]
+                    total, b = &out[k, y - top, first], &ballots[k, other, first + dx]
                     for x in range(n):
                         total[x] += weight[x] * b[x]
     return result

@@ -191,7 +191,13 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
         if forest is None:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, image))[0]
             return _relabel_map(
-                similarity, image, self._value_range, proba, name, n_classes
+                similarity,
+                image,
+                self._value_range,
+                proba,
+                name,
+                self._n_jobs,
+                n_classes,
             )
 
         seen = image
@@ -209,6 +215,7 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
             lambda window: cascade.field(seen, window, self._n_jobs),
             cascade.bytes_per_pixel(shape) + similarity.bytes_per_pixel(n_classes),
             cascade.halo(shape),
+            self._n_jobs,
         )
 
 
@@ -261,7 +268,9 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
             checked.name(i),
             np.asarray(maps[i]),
         )
-        _, tiles = _relabel_map(similarity, image, value_range, before, name)
+        _, tiles = _relabel_map(
+            similarity, image, value_range, before, name, settings.n_jobs
+        )
         return paint_proba(image, tiles, before.shape[2], name, settings.n_jobs)
 
     return checked.pack(
@@ -298,6 +307,7 @@ def _relabel_map(
     value_range: ValueRange,
     proba: np.ndarray,
     name: str,
+    n_jobs: int | None,
     n_classes: int | None = None,
 ) -> tuple[np.ndarray, Tiles]:
     _check_size(proba, image, name)
@@ -314,7 +324,9 @@ def _relabel_map(
         return Field(values, 1, window.top, window.left)
 
     cost = 4 * proba.shape[2] + similarity.bytes_per_pixel(proba.shape[2])
-    return image, _relabel_tiles(similarity, image, value_range, source, cost, 0)
+    return image, _relabel_tiles(
+        similarity, image, value_range, source, cost, 0, n_jobs
+    )
 
 
 def _relabel_tiles(
@@ -324,9 +336,13 @@ def _relabel_tiles(
     source: Callable[[Window], Field],
     bytes_per_pixel: float,
     source_halo: int,
+    n_jobs: int | None,
 ) -> Tiles:
     for window in plan_tiles(
         image.shape, bytes_per_pixel, source_halo + similarity.halo
     ):
         outer = similarity.surround(window, image.shape)
-        yield window, similarity.relabel(image, value_range, source(outer), outer)
+        yield (
+            window,
+            similarity.relabel(image, value_range, source(outer), outer, n_jobs),
+        )

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from .._input import ValueRange
+from .._parallel import share_out, thread_map
 from .._planes._boxes import pool
 from .._planes._color import rgb_to_lab
 from .._planes._cues import three_planes
@@ -47,24 +49,46 @@ class Similarity:
         return window.grow(self.halo, shape, self.patch_size)
 
     def relabel(
-        self, image: np.ndarray, value_range: ValueRange, source: Field, window: Window
+        self,
+        image: np.ndarray,
+        value_range: ValueRange,
+        source: Field,
+        window: Window,
+        n_jobs: int | None,
     ) -> Field:
         """Relabel ``source`` over ``window``, which `surround` returned."""
-        size = self.patch_size
-        pixels, missing = read_window(image, window, value_range)
-        is_rgb = pixels.shape[2] == 3
-        pixels = pixels if is_rgb else three_planes(pixels)
-        histograms = _planes(describe_patches(pixels, size, self.n_bins, is_rgb))
-        ballots = _planes(sum_patches(source, window, size, missing))
+        size, is_rgb = self.patch_size, value_range.n_channels == 3
+
+        def describe(band: Window) -> tuple[np.ndarray, ...]:
+            pixels, missing = read_window(image, band, value_range)
+            pixels = pixels if is_rgb else three_planes(pixels)
+            colors = rgb_to_lab(pixels) if is_rgb and self.refine else pixels
+            return (
+                describe_patches(pixels, size, self.n_bins, is_rgb),
+                sum_patches(source, band, size, missing),
+                colors,
+                pool(colors, size, size),
+            )
+
+        parts = thread_map(describe, window.bands(size, n_jobs), n_jobs)
+        histograms, ballots, colors, means = map(np.vstack, zip(*parts, strict=True))
+        del parts
+        histograms, ballots = _planes(histograms), _planes(ballots)
         if self.voting == "hard":
             ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
         offsets, penalties = self._voters()
         histograms *= np.float32(self.bandwidth**-0.5)
-        votes = vote(histograms, ballots, offsets, penalties)
+
+        def poll(features: np.ndarray) -> np.ndarray:
+            rows = share_out(ballots.shape[1], n_jobs if ballots.size > 2**16 else 1)
+            count = partial(vote, features, ballots, offsets, penalties)
+            return np.hstack(thread_map(count, rows, n_jobs))
+
+        votes = poll(histograms)
         if not self.refine:
             return BlockField(_cells(votes), size, window.top, window.left)
 
-        plain = vote(histograms[:0], ballots, offsets, penalties)
+        plain = poll(histograms[:0])
         full = size**2 * sum(math.exp(-penalty) for penalty in penalties.tolist())
         share = PLAIN_SHARE if is_rgb else PLAIN_SHARE_OF_BANDS
         votes /= plain + np.float32(share * full)
@@ -74,10 +98,7 @@ class Similarity:
         for _ in range(SQUARINGS):
             votes *= votes
         verdicts = _cells(votes / sum(votes) * (1 if is_rgb else WEIGHT_OF_BANDS))
-        colors = rgb_to_lab(pixels) if is_rgb else pixels
-        return RefinedField(
-            source, window, verdicts, size, colors, pool(colors, size, size)
-        )
+        return RefinedField(source, window, verdicts, size, colors, means)
 
     def _voters(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the offsets, in patches, of those that vote, and their penalties."""

@@ -1,6 +1,6 @@
 """A fitted segmenter: from the pixels of any window to its class probabilities."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from .._planes._boxes import pool
 from .._planes._cues import Cues
 from .._planes._field import Field
 from .._planes._pyramid import Pyramid
+from .._planes._stack import PlaneStack
 from .._planes._windows import Window, plan_tiles, read_window
 from .._trees import Forest, Samples
 from .._trees._leaves import softmax
@@ -21,9 +22,7 @@ from ._stage import Stage
 BLOCK = 8000  # cells that go through the trees together
 FOLD_BLOCK = 24  # side, in cells, of the blocks held out when images are few
 SUMMARY_SIDE = 256  # cells; the prior sees nine windows of an image larger than this
-TRUST = (
-    0.6  # the share of a boosted stage's log-probabilities that the next starts from
-)
+TRUST = 0.6  # the share of a boosted stage's scores that the next starts from
 
 BY_BLOCK = -1  # in place of a fold: each block of cells has its own
 
@@ -88,7 +87,6 @@ class Cascade:
         shape = image.shape[:2]
         window = self.surround(window, halo, shape)
         pixels, _ = read_window(image, window, self.value_range)
-        n_jobs = n_jobs if pixels.size > 2**20 else 1
         return Crop(self.cues.compute(pixels, window, shape, n_jobs), window, shape)
 
     def summarize(self, image: np.ndarray, crop: Crop) -> np.ndarray:
@@ -124,11 +122,16 @@ class Cascade:
             bias = self.prior.predict(self.summarize(image, crop))
         # One more cell all round, to interpolate from.
         target = window.grow(stride if stride > 1 else 0, shape, stride)
-        scores = None
+        stack = self.stack([crop], n_jobs)
+        planes, scores = stack.address(), None
         for number, stage in enumerate(self.stages, 1):
+            if scores is not None:
+                self.add_context(stack, 0, scores, n_jobs)
             margin = (len(self.stages) - number) * self.pyramid.halo(shape) * stride
             needed = target.grow(margin, shape).within(crop.window).cells(stride)
-            scores = self.run_stage(stage, crop, scores, bias, needed, fold, n_jobs)
+            scores = self.run_stage(
+                stage, planes, crop, scores, bias, needed, fold, n_jobs
+            )
         assert scores is not None
         values = np.ascontiguousarray(self.to_proba(scores[needed.slices]))
         return Field(values, stride, target.top, target.left)
@@ -141,13 +144,14 @@ class Cascade:
         cost = self.bytes_per_pixel(shape) + 4 * len(forest.roots) / stride**2
         for window in plan_tiles(shape, cost, self.halo(shape, 1), stride):
             crop = self.crop(image, window, self.halo(shape, 1), n_jobs)
-            planes, _ = self.pyramid.build([[crop.cells]], [shape], n_jobs)
+            planes = self.stack([crop], n_jobs).address()
             cells = window.within(crop.window).cells(stride)
             yield window, _apply(forest, planes, cells, n_jobs)
 
     def run_stage(
         self,
         stage: Stage,
+        planes: Samples,
         crop: Crop,
         previous: np.ndarray | None,
         bias: np.ndarray | None,
@@ -156,8 +160,6 @@ class Cascade:
         n_jobs: int | None = None,
     ) -> np.ndarray:
         """Return a stage's scores for a crop; only the ``needed`` cells are right."""
-        parts = self.planes(crop, previous)
-        planes, _ = self.pyramid.build([parts], [crop.shape], n_jobs)
         grid, step = crop.cells.shape[:2], stage.step
         boosted = stage.learning_rate is not None
         if boosted and previous is not None:
@@ -187,12 +189,28 @@ class Cascade:
             scores += bias
         return scores if step == 1 else _fill_between(scores, grid)
 
-    def planes(self, crop: Crop, previous: np.ndarray | None) -> list[np.ndarray]:
-        """Return what a stage probes: the cues, and the previous stage's scores."""
-        if previous is None:
-            return [crop.cells]
-        context = self.to_proba(previous)[..., self.context_classes]
-        return [crop.cells, (np.sqrt(context, out=context) * 255).astype(np.uint8)]
+    def stack(self, crops: Sequence[Crop], n_jobs: int | None) -> PlaneStack:
+        """Make the boxes of the crops' cues, and leave room for `add_context`."""
+        stack = PlaneStack(
+            self.pyramid,
+            [crop.cells.shape[:2] for crop in crops],
+            [crop.shape for crop in crops],
+            crops[0].cells.shape[2] + len(self.context_classes),
+        )
+        thread_map(
+            lambda i: stack.fill(i, crops[i].cells, 0, n_jobs),
+            range(len(crops)),
+            n_jobs,
+        )
+        return stack
+
+    def add_context(
+        self, stack: PlaneStack, i: int, scores: np.ndarray, n_jobs: int | None = None
+    ) -> None:
+        """Let the next stage probe what one stage predicts for image ``i``."""
+        context = self.to_proba(scores)[..., self.context_classes]
+        levels = (np.sqrt(context, out=context) * 255).astype(np.uint8)
+        stack.fill(i, levels, stack.n_planes - levels.shape[2], n_jobs)
 
     def to_proba(self, scores: np.ndarray) -> np.ndarray:
         if self.stages[0].learning_rate is None:

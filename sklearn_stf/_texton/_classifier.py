@@ -53,7 +53,8 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
     Parameters
     ----------
     n_estimators : int, default=128
-        The trees in the first stage. Each later stage has half as many.
+        The trees in the first stage. Each later stage has half as many. Boosting
+        stops early once it has learned the labels, as it soon has with scribbles.
     max_depth : int or None, default=10
         The most splits between a root and a leaf. None sets no limit.
     learning_rate : float or None, default=0.25
@@ -284,21 +285,24 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         -------
         ndarray
             One ``(H, W, n_estimators)`` int32 map per image, gathered as in `predict`.
-            Leaves are numbered from 0 in each tree. A NaN pixel has -1.
+            Leaves are numbered from 0 in each tree, and a tree that boosting did not
+            need is one leaf. A NaN pixel has -1.
         """
         images = self._check_predict_images(X)
         cascade = self._cascade
         forest, stride = cascade.stages[0].forest, cascade.cues.stride
-        images.check_maps_size(len(forest.roots), np.int32, "the leaves")
+        n_trees = max(len(forest.roots), self.n_estimators)
+        images.check_maps_size(n_trees, np.int32, "the leaves")
 
         def textons(i: int) -> np.ndarray:
             image = self._value_range.read(images, i)
-            shape = (*image.shape[:2], len(forest.roots))
+            shape = (*image.shape[:2], n_trees)
             check_result_size(shape, np.int32, f"the leaves of {images.name(i)}")
-            out = np.empty(shape, np.int32)
+            out = np.zeros(shape, np.int32)
+            grown = out[..., : len(forest.roots)]
             for window, leaves in cascade.leaves(image, self.n_jobs):
                 rows, cols = (np.arange(size) // stride for size in window.shape)
-                out[window.slices] = (leaves - forest.first_leaves)[rows][:, cols]
+                grown[window.slices] = (leaves - forest.first_leaves)[rows][:, cols]
             if image.dtype.kind == "f":
                 out[~np.isfinite(image).all(axis=-1)] = -1
             return out
@@ -401,7 +405,13 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         if not cues.plane_names:
             raise ValueError(f"The cue 'chroma' needs RGB; X has {n_bands} channel(s).")
         commonest = np.argsort(-labels.counts.sum(axis=0), kind="stable")
-        context = np.sort(commonest[: MAX_CONTEXT_CLASSES if self.n_stages > 1 else 0])
+        context = np.sort(
+            commonest[
+                : MAX_CONTEXT_CLASSES
+                if self.n_stages > 1 and not images.is_table
+                else 0
+            ]
+        )
         return Cascade(
             self._value_range, cues, pyramid, len(labels.classes), context, None, ()
         )

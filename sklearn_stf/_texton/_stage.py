@@ -17,6 +17,9 @@ ZERO = 128
 # A boosted tree chooses its splits on a few of the samples, hard ones more often.
 SPLIT_SHARE = 1 / 25
 MIN_SPLIT_SAMPLES = 4000
+# Boosting stops once it has learned its samples: more trees would only memorise them.
+MAX_DOUBT = 0.05
+MAX_ERRORS = 0.001
 
 Grower = Callable[[Samples, np.ndarray], tuple[np.ndarray, np.ndarray]]
 Tree = tuple[np.ndarray, np.ndarray]  # nodes, and a row of votes for each leaf
@@ -102,7 +105,10 @@ def grow_boosted(
     for _ in range(n_trees):
         checkpoint()
         proba = softmax(scores)
-        hard = draw_evenly(np.sqrt(1.001 - proba.take(truth)), n_split, rng)
+        doubt = 1 - proba.take(truth)
+        if trees and doubt.mean() < MAX_DOUBT and np.mean(doubt > 0.5) < MAX_ERRORS:
+            break
+        hard = draw_evenly(np.sqrt(doubt + 0.001), n_split, rng)
         nodes, _ = grow(samples.take(hard), classes[hard])
         leaves = Forest.join([nodes]).apply(samples)
         expected, variance = sum_by_leaf(leaves, proba, len(nodes) + 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._parallel import thread_map
 from .._params import count_samples
+from .._planes._stack import PlaneStack
 from .._planes._windows import Window
 from .._trees import Samples, Splitter, grow_tree
 from ._cascade import BY_BLOCK, TRUST, Cascade
@@ -116,18 +117,21 @@ def train(
         cascade = replace(cascade, prior=prior)
 
     scores: list[Any] = [None] * len(views)
+    stack = cascade.stack([view.crop for view in views], n_jobs)
 
     def predict_unseen(i: int) -> None:
         crop, stage = views[i].crop, cascade.stages[-1]
         whole = Window.whole(crop.cells.shape)
+        planes = stack.address(slice(i, i + 1))
         scores[i] = cascade.run_stage(
-            stage, crop, scores[i], biases[i], whole, folds[i]
+            stage, planes, crop, scores[i], biases[i], whole, folds[i]
         )
+        cascade.add_context(stack, i, scores[i])
 
     for number in range(n_stages):
         if number:
             thread_map(predict_unseen, range(len(views)), n_jobs, "Predicting context")
-        stage = _grow_stage(cascade, views, scores, cells, recipe, rng, n_jobs)
+        stage = _grow_stage(cascade, stack, scores, cells, recipe, rng, n_jobs)
         if number == 0 and n_stages > 1:
             stage = replace(stage, step=2)
             recipe = replace(recipe, n_trees=(recipe.n_trees + 1) // 2)
@@ -137,25 +141,17 @@ def train(
 
 def _grow_stage(
     cascade: Cascade,
-    views: Sequence[View],
+    stack: PlaneStack,
     previous: Sequence[np.ndarray | None],
     cells: LabelledCells,
     recipe: Recipe,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Stage:
-    planes, origins = cascade.pyramid.build(
-        thread_map(
-            lambda i: cascade.planes(views[i].crop, previous[i]),
-            range(len(views)),
-            n_jobs,
-        ),
-        [view.crop.shape for view in views],
-        n_jobs,
-    )
-    widths = np.array([view.classes.shape[1] for view in views], np.int32)
-    origins = origins.astype(np.int32)
-    channels = np.arange(planes.n_channels, dtype=np.uint16)
+    planes, origins = stack.address(), stack.origins
+    widths = np.array([width for _, width in stack.grids], np.int32)
+    n_unfilled = 0 if cascade.stages else len(cascade.context_classes)
+    channels = np.arange(stack.n_planes - n_unfilled, dtype=np.uint16)
     slot_ranges = cascade.pyramid.slot_ranges
     n_folds = min(N_FOLDS, recipe.n_trees)
     sizes = [len(range(fold, recipe.n_trees, n_folds)) for fold in range(n_folds)]
@@ -184,7 +180,7 @@ def _grow_stage(
         scores = np.zeros((len(classes), cascade.n_classes), np.float32)
         if cascade.stages:
             order = np.argsort(owners, kind="stable")
-            ends = np.cumsum(np.bincount(owners, minlength=len(views)))
+            ends = np.cumsum(np.bincount(owners, minlength=len(previous)))
             for start, own in zip(previous, np.split(order, ends[:-1]), strict=True):
                 assert start is not None
                 scores[own] = TRUST * start[rows[own], cols[own]]

@@ -62,7 +62,9 @@ def test_vote(cells, n_features, rng):
             if 0 <= i < cells.shape[0] and 0 <= j < cells.shape[1]:
                 distance = ((features[:, y, x] - features[:, i, j]) ** 2).sum()
                 expected[:, y, x] += np.exp(-penalty - distance) * ballots[:, i, j]
-    assert_allclose(vote(features, ballots, offsets, penalties), expected, rtol=2e-4)
+    for rows in slice(None), slice(1, 3):
+        found = vote(features, ballots, offsets, penalties, rows)
+        assert_allclose(found, expected[:, rows], rtol=2e-4)
 
 
 @given(byte_images(), sizes)

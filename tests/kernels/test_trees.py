@@ -9,6 +9,7 @@ from scipy.special import xlogy
 from strategies import byte_images, rngs
 
 from sklearn_stf._planes._pyramid import Pyramid
+from sklearn_stf._planes._stack import PlaneStack
 from sklearn_stf._trees import NODE_DTYPE, Forest, Samples, Splitter, grow_tree
 
 N_SLOTS = 6
@@ -61,6 +62,17 @@ class Planes:
         return Splitter(self.samples, classes, **defaults | options)
 
 
+def stack_up(pyramid, images, shapes):
+    """Fill a stack, the first plane apart from the rest."""
+    grids = [image.shape[:2] for image in images]
+    stack = PlaneStack(pyramid, grids, shapes, images[0].shape[2])
+    for i, image in enumerate(images):
+        stack.fill(i, image[..., :1])
+        if image.shape[2] > 1:
+            stack.fill(i, image[..., 1:], first=1)
+    return stack.address(), stack.origins
+
+
 def information_gain(goes_left, classes):
     """Return the gain in bits, times the number of samples, of each column."""
 
@@ -94,7 +106,7 @@ def test_padded_planes_give_the_same_leaves(rng, shape, patch_size):
     rows, cols = np.indices(shape[:2], np.int32).reshape(2, -1)
     # Only a lone image is padded.
     alone, stacked = (
-        pyramid.build([[image]] * n, [shape] * n)[0].at(rows, cols) for n in (1, 2)
+        stack_up(pyramid, [image] * n, [shape] * n)[0].at(rows, cols) for n in (1, 2)
     )
     assert alone.rigid or min(shape[:2]) < 32
     assert not stacked.rigid or patch_size == 1 or min(shape[:2]) < 32
@@ -163,7 +175,7 @@ def test_a_large_node_finds_the_telling_channel(n_classes):
     image = rng.integers(0, 256, (n, 1, 3), dtype=np.uint8)
     image[:, 0, 1] = 20 + classes * (200 // n_classes)
     planes = Planes(rng, n)
-    everywhere, _ = Pyramid(1, 1, 0, 0).build([[image]], [(n, 1)])
+    everywhere, _ = stack_up(Pyramid(1, 1, 0, 0), [image], [(n, 1)])
     planes.samples = everywhere.at(*np.indices((n, 1), np.int32)[..., 0])
     one = np.array([[0, 1]], np.uint16)
     splitter = planes.splitter(classes, slot_ranges=one, feature_types=one[0, :1])
@@ -247,9 +259,7 @@ def test_a_probe_reads_the_box_that_its_slots_describe(
 ):
     shapes = [(stride * len(image), stride * image.shape[1]) for image in images]
     pyramid = Pyramid.plan(stride, patch_size, radius, shapes[0])
-    planes, origins = pyramid.build(
-        [[im[..., :1], im[..., 1:]] for im in images], shapes
-    )
+    planes, origins = stack_up(pyramid, images, shapes)
     for image, shape, origin in zip(images, shapes, origins, strict=True):
         first = 0
         for half_width, step, offsets, _ in pyramid.levels(shape):
