@@ -1,17 +1,15 @@
-"""What the segmentation benchmarks share: data, scores, clocks and the main peer."""
+"""What the segmentation benchmarks share: data, scores and clocks."""
 
 import argparse
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from skimage.feature import multiscale_basic_features
-from sklearn.ensemble import RandomForestClassifier
 
 from sklearn_stf.datasets import load_segmentation_folder
 from sklearn_stf.metrics import mean_class_accuracy, mean_iou, pixel_accuracy
@@ -79,45 +77,13 @@ def measure(function: Callable, *args: Any) -> dict[str, float]:
     }
 
 
-def in_threads(function: Callable[..., Any], *items: Iterable) -> list:
+def in_threads(function: Callable[..., Any], *items: Sequence) -> list:
     """Give a peer both cores, by working on two images at a time."""
+    if len(items[0]) == 1:
+        return list(map(function, *items))
     with ThreadPoolExecutor(N_JOBS) as pool:
         return list(pool.map(function, *items))
 
 
 def show(rows: dict[Any, dict], digits: int = 1) -> None:
     print(pd.DataFrame(rows).T.round(digits).to_string(na_rep=""), flush=True)
-
-
-class FeaturePeer:
-    """scikit-image's trainable segmentation, on at most ``n_pixels`` pixels."""
-
-    def __init__(self, n_pixels: int = 300_000) -> None:
-        self.n_pixels = n_pixels
-
-    @staticmethod
-    def features(image: np.ndarray) -> np.ndarray:
-        table = multiscale_basic_features(
-            image, channel_axis=-1 if image.ndim == 3 else None
-        )
-        return table.reshape(-1, table.shape[-1])
-
-    def fit(self, images: list, labels: list) -> "FeaturePeer":
-        share = self.n_pixels / sum((label >= 0).sum() for label in labels)
-
-        def sample(image: np.ndarray, label: np.ndarray, seed: int) -> tuple:
-            drawn = np.random.default_rng(seed).random(label.size) < share
-            drawn &= label.ravel() >= 0
-            return self.features(image)[drawn], label.ravel()[drawn]
-
-        samples = in_threads(sample, images, labels, range(len(images)))
-        self.forest = RandomForestClassifier(
-            50, min_samples_leaf=5, max_samples=0.5, n_jobs=N_JOBS, random_state=0
-        ).fit(*map(np.concatenate, zip(*samples, strict=True)))
-        return self
-
-    def predict(self, images: list) -> list:
-        self.forest.n_jobs = 1 if len(images) > 1 else N_JOBS
-        return in_threads(
-            lambda x: self.forest.predict(self.features(x)).reshape(x.shape[:2]), images
-        )

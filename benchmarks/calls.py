@@ -1,26 +1,32 @@
 """Time every public call beside what a user would write instead.
 
-Inputs are rendered, and vary one at a time from 24 RGB images of 320x240. DATA is a
-folder for the files that this writes. A peer is timed on at most eight images or one
-megapixel, and its time is scaled to the input. A ratio above 1 is in our favour.
+Inputs are rendered, and no default was tuned on them. DATA is a folder for the files
+that this writes. Ratios are with two threads for both, and above 1 in our favour. A
+peer predicts at most eight images or one megapixel, and its time is scaled up. So is
+that of describing the images of a larger fit, but not that of its classifier.
 """
 
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-from _common import N_JOBS, FeaturePeer, in_threads, measure, run_parts, show, timed
+from _common import N_JOBS, in_threads, measure, run_parts, show, timed
+from _peers import FeaturePeer, HogPeer, PairPeer, PatchPeer, SuperpixelPeer
 from PIL import Image
-from skimage.feature import hog
-from skimage.segmentation import felzenszwalb
-from skimage.transform import integral_image
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import jaccard_score
+from sklearn.metrics import (
+    f1_score,
+    jaccard_score,
+    recall_score,
+    top_k_accuracy_score,
+)
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -29,28 +35,40 @@ from sklearn_stf import io, metrics
 from sklearn_stf.datasets import make_scenes
 
 
+class Case(NamedTuple):
+    X: list
+    y: Any
+
+
 @cache
-def scenes() -> Any:
-    return make_scenes(24, shape=(240, 320), random_state=7)
+def scenes() -> Case:
+    found = make_scenes(24, shape=(240, 320), random_state=7)
+    return Case(list(found.data), list(found.target))
 
 
-def inputs(folder: Path) -> dict[str, list]:
-    images = list(scenes().data)
-    paths = [folder / f"{i}.jpg" for i in range(len(images))]
-    for path, image in zip(paths, images, strict=True):
+@cache
+def cases(folder: Path) -> dict[str, Case]:
+    X, y = scenes()
+    paths = [folder / f"{i}.jpg" for i in range(len(X))]
+    for path, image in zip(paths, X, strict=True):
         Image.fromarray(image).save(path, quality=90)
+
+    def one(change: Callable[[np.ndarray], np.ndarray]) -> Case:
+        return Case([change(X[0]).copy()], [change(y[0]).copy()])
+
     return {
-        "one 64x64": [images[0][100:164, 100:164].copy()],
-        "one 320x240": images[:1],
-        "500 arrays": (images * 21)[:500],
-        "24 paths": paths,
-        "12 megapixels": [np.tile(images[0], (13, 13, 1))[:3000, :4000].copy()],
+        "one 64x64": one(lambda a: a[::3, ::5][:64]),
+        "one 320x240": one(lambda a: a),
+        "24 paths": Case(paths, y),
+        "500 arrays": Case((X * 21)[:500], (y * 21)[:500]),
+        "12 megapixels": one(lambda a: np.tile(a.T, (13, 13)).T[:3000, :4000]),
     }
 
 
 def best_time(function: Callable, *args: Any) -> float:
+    """Repeat a call for about half a second."""
     seconds = timed(function, *args)[1]
-    return seconds if seconds > 0.5 else timed(function, *args, repeat=3)[1]
+    return min(seconds, timed(function, *args, repeat=min(int(0.5 / seconds), 30))[1])
 
 
 def read(X: list) -> list:
@@ -61,163 +79,189 @@ def count_pixels(X: list) -> int:
     return sum(x.shape[0] * x.shape[1] for x in read(X))
 
 
-def compare(model: Any, call: str, X: list, peer: Callable | None, *y: Any) -> dict:
-    """Time a method with one thread and with two, and its peer with two."""
-    seconds = []
-    for n_jobs in 1, N_JOBS:
-        keys = [key for key in model.get_params() if key.endswith("n_jobs")]
-        method = getattr(model.set_params(**dict.fromkeys(keys, n_jobs)), call)
+def cut(arrays: list, n: int) -> list:
+    return [a if isinstance(a, Path) else a[:1000, :1000] for a in arrays[:n]]
 
-        def run(method: Callable = method, n_jobs: int = n_jobs) -> Any:
-            result = method(X, *y)
-            if not isinstance(result, io.ImageSequence):
-                return result
+
+def compare(model: Any, call: str, case: Case, peer: Any) -> dict:
+    """Time a method with one thread and with two, and its peer with two."""
+    X, y = case
+
+    def run() -> Any:
+        result = getattr(model, call)(*(case if call in ("fit", "score") else [X]))
+        if isinstance(result, io.ImageSequence):  # computed only when it is read
             each = map if n_jobs == 1 else in_threads
             return list(each(lambda i: result[i].shape, range(len(X))))
+        return result
 
+    seconds = {}
+    for n_jobs in 1, N_JOBS:
+        keys = [key for key in model.get_params() if key.endswith("n_jobs")]
+        model.set_params(**dict.fromkeys(keys, n_jobs))
         first = measure(run)
-        seconds.append(first["s"] if first["s"] > 0.5 else best_time(run))
+        seconds[n_jobs] = first["s"] if first["s"] > 0.5 else best_time(run)
     row = {
-        "ns a pixel": 1e9 * seconds[1] / count_pixels(X),
-        "2 threads": seconds[0] / seconds[1],
+        "ms": 1e3 * seconds[N_JOBS],
+        "ns a pixel": 1e9 * seconds[N_JOBS] / count_pixels(X),
+        "2 threads": seconds[1] / seconds[N_JOBS],
         "peak MB": 1000 * max(first["GB beyond data"], 0),
     }
-    if peer is not None and call == "fit":
-        row["ratio"] = best_time(lambda: peer(read(X), *y)) / seconds[1]
-    elif peer is not None:
-        few = [x if isinstance(x, Path) else x[:1000, :1000] for x in X[:8]]
-        scale = count_pixels(X) / count_pixels(few)
-        row["ratio"] = scale * best_time(lambda: peer(read(few))) / seconds[1]
-    return row
+    if peer is None:
+        return row
+    if call != "fit":
+        few = cut(X, 8)
+        theirs = best_time(lambda: peer.predict(read(few)))
+        theirs *= count_pixels(X) / count_pixels(few)
+    elif isinstance(peer, HogPeer):
+        theirs = best_time(lambda: peer.fit(read(X), y))
+    else:
+        few = cut(X, 24)
+        theirs = best_time(lambda: peer.fit(read(few), cut(y, 24)))
+        if (more := count_pixels(X) / count_pixels(few) - 1) > 0:
+            theirs += more * best_time(lambda: peer.describe_all(few))
+    return row | {"ratio": theirs / seconds[N_JOBS]}
 
 
-def segmenters(folder: Path) -> None:
-    X, y, peer = list(scenes().data), list(scenes().target), FeaturePeer(100_000)
-    forest, cases = stf.SemanticTextonForestClassifier(random_state=0), inputs(folder)
-    rows = {("forest", "fit", "24 arrays"): compare(forest, "fit", X, peer.fit, y)}
-    model = stf.CSSRelabeler(FrozenEstimator(forest)).fit(X)
-    for case, images in cases.items():
-        rows["relabeler", "predict", case] = compare(
-            model, "predict", images, peer.predict
-        )
-    for name, each in ("forest", forest), ("relabeler", model):
-        for call, *labels in (
-            ("predict",),
-            ("predict_proba",),
-            ("transform",),
-            ("score", y),
-        ):
-            rows[name, call, "24 arrays"] = compare(
-                each, call, X, peer.predict, *labels
-            )
-    others = {
-        "patches": stf.PixelClassifier(max_samples=20_000, random_state=0),
-        "superpixels": stf.SurfaceLayoutClassifier(random_state=0),
-    }
-    for name, other in others.items():  # their time is a foreign estimator's
-        rows[name, "fit", "8 arrays"] = compare(other, "fit", X[:8], None, y[:8])
-        rows[name, "predict", "4 arrays"] = compare(other, "predict", X[:4], None)
+def sweep(
+    model: Any, calls: str, peer: Any, inputs: dict[str, Case]
+) -> Iterator[tuple[tuple, dict]]:
+    for call in calls.split():
+        for name, case in inputs.items():
+            yield (call, name), compare(model, call, case, peer)
+
+
+def new_forest() -> stf.SemanticTextonForestClassifier:
+    return stf.SemanticTextonForestClassifier(random_state=0, n_jobs=N_JOBS)
+
+
+def forest(folder: Path) -> None:
+    model, peer = new_forest(), FeaturePeer(100_000)
+    (image,), (labels,) = cases(folder)["one 320x240"]
+    strokes = np.full_like(labels, -1)
+    strokes[10::40], strokes[:, 10::60] = labels[10::40], labels[:, 10::60]
+    scribbles = {"scribbles": Case([image], [strokes])}
+    rows = dict(sweep(model, "fit predict", peer, scribbles))
+    rows |= sweep(model, "fit", peer, cases(folder))
+    model.fit(*scenes()), peer.fit(*scenes())
+    rows |= sweep(model, "predict predict_proba transform score", peer, cases(folder))
     show(rows)
+
+
+def relabeler(folder: Path) -> None:
+    """Time the forest and the relabelling together. Its fit is the forest's."""
+    model = stf.CSSRelabeler(FrozenEstimator(new_forest().fit(*scenes())))
+    model.fit(scenes().X)
+    peer = FeaturePeer(100_000).fit(*scenes())
+    calls = "predict predict_proba transform score"
+    show(dict(sweep(model, calls, peer, cases(folder))))
 
 
 def channels_and_classes(folder: Path) -> None:
-    X, y = scenes().data[:12, ::2, ::2], scenes().target[:12, ::2, ::2]
-    stripes = np.arange(y.shape[1])[:, None] * 17 // y.shape[1]
-    cases = {
+    X, y = (np.array(arrays[:12])[:, ::2, ::2] for arrays in scenes())
+    stripes = np.arange(y.shape[1])[:, None] * 25 // y.shape[1]
+    inputs = {
         "1 channel": (X[..., 0], y),
         "30 channels": (np.concatenate([X // k for k in range(1, 11)], axis=-1), y),
         "2 classes": (X, y % 2),
-        "21 classes": (X, (y * 17 + stripes) % 21),
-        "150 classes": (X, (y * 17 + stripes) % 150),
+        "21 classes": (X, (y * 25 + stripes) % 21),
+        "150 classes": (X, (y * 25 + stripes) % 150),
     }
     rows = {}
-    for case, (images, labels) in cases.items():
-        model = stf.CSSRelabeler(stf.SemanticTextonForestClassifier(random_state=0))
-        peer = FeaturePeer(30_000)
-        rows[case, "fit"] = compare(model, "fit", list(images), peer.fit, list(labels))
-        rows[case, "predict"] = compare(model, "predict", list(images), peer.predict)
+    for name, (images, labels) in inputs.items():
+        model, peer = stf.CSSRelabeler(new_forest()), FeaturePeer(100_000)
+        case = {name: Case(list(images), list(labels))}
+        rows |= sweep(model, "fit predict", peer, case)
     show(rows)
 
 
-def numpy_pairs(image: np.ndarray) -> np.ndarray:
-    sums = integral_image(image.astype(np.float32)[..., 0])
-    y, x = np.random.default_rng(0).integers(np.c_[[*sums.shape]] - 8, size=(2, 2000))
-    boxes = sums[y + 8, x + 8] - sums[y, x + 8] - sums[y + 8, x] + sums[y, x]
-    return boxes[::2] - boxes[1::2]
-
-
-def hogs(images: list) -> np.ndarray:
-    small = [
-        np.asarray(Image.fromarray(x).convert("L").resize((128, 96))) for x in images
-    ]
-    return np.array(in_threads(hog, small))
+def wrappers(folder: Path) -> None:
+    """Time the segmenters that wrap a classifier, with one that costs nothing."""
+    inputs = cases(folder) | {"500 arrays": Case(*(a[:8] for a in scenes()))}
+    inputs = {name.replace("500", "8"): case for name, case in inputs.items()}
+    for model, peer in (
+        (stf.PixelClassifier(DummyClassifier()), PatchPeer(100_000)),
+        (stf.SurfaceLayoutClassifier(DummyClassifier()), SuperpixelPeer()),
+    ):
+        print(type(model).__name__)
+        show(dict(sweep(model, "fit predict predict_proba score", peer, inputs)))
 
 
 def transformers(folder: Path) -> None:
-    X, y = list(scenes().data), list(scenes().target)
-    pairs: dict[str, tuple[Any, Callable]] = {
-        "geometry": (
-            stf.GeometricContextTransformer(),
-            lambda X: in_threads(felzenszwalb, X),
-        ),
-        "pixel pairs": (
-            stf.RandomPixelPairFeatures(),
-            lambda X: in_threads(numpy_pairs, X),
-        ),
-        "texton bag": (
-            stf.BagOfSemanticTextons(),
-            lambda X: in_threads(lambda x: hog(x, channel_axis=-1), X),
-        ),
-    }
-    rows = {}
-    for name, (model, peer) in pairs.items():
-        rows[name, "fit", "24 arrays"] = compare(model, "fit", X, None, y)
-        for case, images in inputs(folder).items():
-            rows[name, "transform", case] = compare(model, "transform", images, peer)
-    show(rows)
+    for model, peer in (
+        (stf.GeometricContextTransformer(), FeaturePeer(100_000)),
+        (stf.RandomPixelPairFeatures(), PairPeer()),
+        (stf.BagOfSemanticTextons(), HogPeer()),
+    ):
+        rows = dict(sweep(model, "fit", None, {"24 arrays": scenes()}))
+        if not isinstance(peer, HogPeer):
+            peer.fit(*scenes())
+        print(type(model).__name__)
+        show(rows | dict(sweep(model, "transform", peer, cases(folder))), 2)
 
 
 def locations(folder: Path) -> None:
     rows = {}
     for n in 10, 2000:
         X = list(make_scenes(n, shape=(48, 64), random_state=8).data)
-        model, peer = (
-            stf.LocationForestClassifier(random_state=0),
-            KNeighborsClassifier(1),
-        )
-        rows[n, "fit"] = compare(
-            model, "fit", X, lambda X, y, peer=peer: peer.fit(hogs(X), y), np.arange(n)
-        )
-        for call, queries, *y in (
-            ("predict", X[:1]),
-            ("predict_proba", X[:8]),
-            ("score", X[:8], range(8)),
-        ):
-            rows[n, f"{call}, {len(queries)}"] = compare(
-                model, call, queries, lambda X, peer=peer: peer.predict(hogs(X)), *y
-            )
+        model = stf.LocationForestClassifier(random_state=0)
+        trees = RandomForestClassifier(max_depth=12, n_jobs=N_JOBS)
+        for name, classifier in ("forest", trees), ("1-NN", KNeighborsClassifier(1)):
+            peer = HogPeer(classifier, (128, 128))
+            if n == 10 or name == "1-NN":  # that forest's leaves would take gigabytes
+                case = Case(X, range(n))
+                rows[n, "fit", f"peer: {name}"] = compare(model, "fit", case, peer)
+        queries = {k: Case(X, [0] * len(X)) for k, (X, _) in cases(folder).items()}
+        for key, row in sweep(model, "predict predict_proba score", peer, queries):
+            rows[n, *key] = row
     show(rows)
 
 
 def functions(folder: Path) -> None:
-    X, y = scenes().data, scenes().target
-    guess, photo, mask = (
-        np.roll(y, 3, axis=1),
-        inputs(folder)["24 paths"][0],
-        folder / "y.png",
-    )
+    X, y = map(np.array, scenes())
+    guess, mask = np.roll(y, 3, axis=1), folder / "y.png"
+    flat, wide = (y.ravel(), guess.ravel()), (y.astype(int), guess.astype(int))
+    photo = cases(folder)["24 paths"].X[0]
     Image.fromarray(y[0].astype(np.uint8)).save(mask)
-    model = stf.SemanticTextonForestClassifier(32, n_jobs=N_JOBS).fit(X[:8], y[:8])
-    bags = np.random.default_rng(0).random((200, 2000))
+    model = new_forest().fit(X[:8], y[:8])
+    rng = np.random.default_rng(0)
+    bags, ranks = rng.random((200, 2000)), rng.random((500, 2000))
+    truth, labels = np.arange(500), np.arange(2000)
     grid = {"radius": [4, 16], "max_depth": [6, 10]}
-    calls: dict[str, tuple[Callable, Callable | None]] = {
+    peer = FeaturePeer(100_000)
+
+    def search_by_hand() -> None:
+        for half in [slice(0, 4), slice(4, 8)] * 4:
+            peer.fit(X[half], y[half]).predict(X[half])
+        peer.fit(X[:8], y[:8])
+
+    calls: dict[str, tuple[Callable, Callable]] = {
         "pixel_accuracy": (
             lambda: metrics.pixel_accuracy(y, guess),
             lambda: (y == guess)[y >= 0].mean(),
         ),
+        "pixel_accuracy, int64": (
+            lambda: metrics.pixel_accuracy(*wide),
+            lambda: np.equal(*wide)[wide[0] >= 0].mean(),
+        ),
+        "mean_class_accuracy": (
+            lambda: metrics.mean_class_accuracy(y, guess),
+            lambda: recall_score(*flat, average="macro"),
+        ),
         "mean_iou": (
             lambda: metrics.mean_iou(y, guess),
-            lambda: jaccard_score(y.ravel(), guess.ravel(), average="macro"),
+            lambda: jaccard_score(*flat, average="macro"),
+        ),
+        "f_measure": (
+            lambda: metrics.f_measure(y, guess),
+            lambda: f1_score(*flat, average="macro"),
+        ),
+        "segmentation_report": (
+            lambda: metrics.segmentation_report(y, guess),
+            lambda: f1_score(*flat, average=None),
+        ),
+        "recall_at_k": (
+            lambda: metrics.recall_at_k(truth, ranks, k=5, labels=labels),
+            lambda: top_k_accuracy_score(truth, ranks, k=5, labels=labels),
         ),
         "intersection kernel": (
             lambda: metrics.histogram_intersection_kernel(bags),
@@ -235,16 +279,13 @@ def functions(folder: Path) -> None:
         ),
         "GridSearchCV, 9 fits": (
             lambda: GridSearchCV(model, grid, cv=2).fit(X[:8], y[:8]),
-            None,
+            search_by_hand,
         ),
     }
     rows = {}
-    for name, (ours, peer) in calls.items():
+    for name, (ours, theirs) in calls.items():
         seconds = best_time(ours)
-        rows[name] = {
-            "ms": 1000 * seconds,
-            "ratio": best_time(peer) / seconds if peer else None,
-        }
+        rows[name] = {"ms": 1000 * seconds, "ratio": best_time(theirs) / seconds}
     show(rows, 2)
 
 
@@ -265,8 +306,10 @@ def startup(folder: Path) -> None:
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        segmenters,
+        forest,
+        relabeler,
         channels_and_classes,
+        wrappers,
         transformers,
         locations,
         functions,

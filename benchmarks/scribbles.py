@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from _common import N_JOBS, FeaturePeer, run_parts, scores, show, timed
+from _common import N_JOBS, run_parts, scores, show, timed
+from _peers import FeaturePeer
 from scipy.ndimage import distance_transform_edt, gaussian_filter, map_coordinates
 from scipy.spatial import KDTree
 from skimage.draw import line

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from _common import N_JOBS, FeaturePeer, load, run_parts, scores, show, timed
+from _common import N_JOBS, load, run_parts, scores, show, timed
+from _peers import FeaturePeer
 from pydensecrf.densecrf import DenseCRF2D
 
 from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, css_relabel

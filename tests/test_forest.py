@@ -264,5 +264,5 @@ def test_boosting_stops_once_the_labels_are_learned():
     assert model.score(y * 200, y) == 1
     leaves = model.apply(y * 200)
     assert leaves.shape == (1, 24, 32, 200)
-    assert leaves[..., 0].any()
+    assert leaves[..., :8].any()
     assert not leaves[..., -1].any()

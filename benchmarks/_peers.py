@@ -1,0 +1,118 @@
+"""What a user would write without this package. Each takes a list of arrays."""
+
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from _common import N_JOBS, in_threads
+from numpy.lib.stride_tricks import sliding_window_view
+from skimage.feature import hog, multiscale_basic_features
+from skimage.segmentation import felzenszwalb
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
+
+
+class FeaturePeer:
+    """scikit-image's trainable segmentation, on at most ``n_pixels`` pixels."""
+
+    def __init__(self, n_pixels: int = 300_000) -> None:
+        self.n_pixels = n_pixels
+
+    def features(self, image: np.ndarray) -> np.ndarray:
+        table = multiscale_basic_features(
+            image, channel_axis=-1 if image.ndim == 3 else None
+        )
+        return table.reshape(-1, table.shape[-1])
+
+    def describe_all(self, images: list) -> None:
+        in_threads(lambda image: self.features(image).shape, images)
+
+    def classifier(self) -> Any:
+        return RandomForestClassifier(
+            50, min_samples_leaf=5, max_samples=0.5, n_jobs=N_JOBS, random_state=0
+        )
+
+    def fit(self, images: list, labels: list) -> Self:
+        share = self.n_pixels / sum((label >= 0).sum() for label in labels)
+
+        def sample(image: np.ndarray, label: np.ndarray, seed: int) -> tuple:
+            drawn = np.random.default_rng(seed).random(label.size) < share
+            drawn &= label.ravel() >= 0
+            return self.features(image)[drawn], label.ravel()[drawn]
+
+        samples = in_threads(sample, images, labels, range(len(images)))
+        tables = map(np.concatenate, zip(*samples, strict=True))
+        self.model = self.classifier().fit(*tables)
+        return self
+
+    def predict(self, images: list) -> list:
+        self.model.n_jobs = 1 if len(images) > 1 else N_JOBS
+        return in_threads(
+            lambda x: self.model.predict(self.features(x)).reshape(x.shape[:2]), images
+        )
+
+
+class PatchPeer(FeaturePeer):
+    """NumPy's sliding windows, before a classifier that costs nothing."""
+
+    def features(self, image: np.ndarray) -> np.ndarray:
+        padded = np.pad(image, [(4, 3), (4, 3), (0, 0)], "edge")
+        return sliding_window_view(padded, (8, 8, 3)).reshape(-1, 192)
+
+    def classifier(self) -> Any:
+        return DummyClassifier()
+
+
+class SuperpixelPeer:
+    """scikit-image's superpixels with their mean features, and no classifier."""
+
+    def fit(self, images: list, labels: list) -> None:
+        self.predict(images)
+
+    def predict(self, images: list) -> list:
+        def describe(image: np.ndarray) -> list:
+            ids = felzenszwalb(image, 100, 0.8, 100).ravel()
+            return [np.bincount(ids, each) for each in FeaturePeer().features(image).T]
+
+        return in_threads(describe, images)
+
+    describe_all = predict
+
+
+class PairPeer:
+    """Differences of 256 pairs of boxes, from OpenCV's integral image."""
+
+    def fit(self, images: list, labels: Any) -> None:
+        self.probes = np.random.default_rng(0).random((3, 512))
+
+    def predict(self, images: list) -> list:
+        def pairs(image: np.ndarray) -> np.ndarray:
+            sums, side = cv2.integral(image), min(image.shape[:2]) // 10
+            room = np.subtract(image.shape, (side, side, 0))
+            y, x, c = (self.probes * room[:, None]).astype(int)
+            boxes = sums[y + side, x + side, c] + sums[y, x, c]
+            boxes -= sums[y, x + side, c] + sums[y + side, x, c]
+            return (boxes[::2] - boxes[1::2]) / side**2
+
+        return in_threads(pairs, images)
+
+
+class HogPeer:
+    """scikit-image's HOG, at a ``size`` if given, before any ``model``."""
+
+    def __init__(self, model: Any = None, size: tuple[int, int] | None = None) -> None:
+        self.model, self.size = model, size
+
+    def describe(self, image: np.ndarray) -> np.ndarray:
+        if self.size is None:
+            return hog(image, channel_axis=-1)
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        small = cv2.resize(grey, self.size, interpolation=cv2.INTER_AREA)
+        return hog(small, 9, (16, 16), (2, 2))
+
+    def fit(self, images: list, labels: Any) -> None:
+        self.model.fit(in_threads(self.describe, images), labels)
+
+    def predict(self, images: list) -> Any:
+        table = in_threads(self.describe, images)
+        return table if self.model is None else self.model.predict(table)
