@@ -68,7 +68,8 @@ def cases(folder: Path) -> dict[str, Case]:
 def best_time(function: Callable, *args: Any) -> float:
     """Repeat a call for about half a second."""
     seconds = timed(function, *args)[1]
-    return min(seconds, timed(function, *args, repeat=min(int(0.5 / seconds), 30))[1])
+    repeats = range(min(int(0.5 / seconds), 30))
+    return min([seconds, *(timed(function, *args)[1] for _ in repeats)])
 
 
 def read(X: list) -> list:

@@ -6,6 +6,7 @@ from numbers import Integral
 from ._sklearn import Interval, RealNotInt, StrOptions
 from ._trees import FEATURE_TYPES
 
+AUTO = StrOptions({"auto"})
 RADIUS = [
     Interval(Integral, 0, 2**30, closed="both"),
     Interval(RealNotInt, 0, 1, closed="neither"),

@@ -22,7 +22,8 @@ from ._input import (
     decode_labels,
 )
 from ._parallel import batches, thread_map
-from ._sklearn import HasMethods, Interval, RealNotInt
+from ._params import MAX_SAMPLES, count_samples
+from ._sklearn import HasMethods, Interval
 
 MAX_CHUNK = 2**14  # patches per call: more gain nothing, and would delay Ctrl-C
 MIN_PER_CLASS = 5  # enough for a classifier that cross-validates inside
@@ -89,10 +90,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
     _parameter_constraints: ClassVar[dict] = {
         "estimator": [HasMethods(["fit", "predict"]), None],
         "patch_size": [Interval(Integral, 1, 1024, closed="both")],
-        "max_samples": [
-            Interval(Integral, 1, None, closed="left"),
-            Interval(RealNotInt, 0, 1, closed="right"),
-        ],
+        "max_samples": MAX_SAMPLES,
         "ignore_label": IGNORE_LABEL_CONSTRAINT,
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -235,13 +233,14 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         if missing is not None:
             finite = ~missing[rows, columns]
             pixels, rows, columns = pixels[finite], rows[finite], columns[finite]
-        patches = _windows(values, side)[rows, columns]
+        patches = _cut_out(values, rows, columns, side)
         if missing is not None:
-            holes = _windows(missing[..., None], side)[rows, columns]
+            holes = _cut_out(missing[..., None], rows, columns, side)
             patches = np.where(holes, values[rows, columns, None, None], patches)
-        patches = np.broadcast_to(patches, (len(pixels), *self._patch_shape))
+        if is_table:
+            patches = np.broadcast_to(patches, (len(pixels), *self._patch_shape)).copy()
         shape = (np.prod(self._patch_shape),) if self._flatten else self._patch_shape
-        return np.array(patches, order="C").reshape(-1, *shape), pixels
+        return patches.reshape(-1, *shape), pixels
 
     def _apply(
         self,
@@ -276,11 +275,19 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         return thread_map(apply_to_image, range(len(images)), self.n_jobs, "Predicting")
 
 
-def _windows(image: np.ndarray, side: int) -> np.ndarray:
-    """View the patch around each pixel, as ``(H, W, side, side, C)``."""
+def _cut_out(
+    image: np.ndarray, rows: np.ndarray, columns: np.ndarray, side: int
+) -> np.ndarray:
+    """Return the patches around some pixels, as ``(n, side, side, C)``."""
     margins = side // 2, (side - 1) // 2
     padded = np.pad(image, (margins, margins, (0, 0)), mode="edge")
-    return sliding_window_view(padded, (side, side, image.shape[2]))[:, :, 0]
+    # NumPy copies a patch's row much faster as one item than as an array.
+    lines = sliding_window_view(
+        padded.reshape(len(padded), -1), padded[0, :side].size, 1
+    )
+    lines = lines[:, :: image.shape[2]].view(f"V{lines.shape[2]}")[..., 0]
+    patches = sliding_window_view(lines, side, axis=0)[rows, columns]
+    return patches.view(image.dtype).reshape(len(rows), side, side, image.shape[2])
 
 
 def _draw_quotas(
@@ -289,13 +296,11 @@ def _draw_quotas(
     """Draw how many pixels to take from each image (rows) and class (columns)."""
     totals = counts.sum(axis=0)
     n_labelled = int(totals.sum())
-    wanted = (
-        max_samples if isinstance(max_samples, Integral) else max_samples * n_labelled
-    )
+    wanted = count_samples(max_samples, n_labelled)
     if wanted >= n_labelled:
         return counts
-    sizes = totals.clip(max=np.clip(int(wanted) // len(totals), 1, MIN_PER_CLASS))
-    if (rest := int(wanted) - sizes.sum()) > 0:
+    sizes = totals.clip(max=np.clip(wanted // len(totals), 1, MIN_PER_CLASS))
+    if (rest := wanted - sizes.sum()) > 0:
         spare = np.cumsum(totals - sizes)
         sizes += np.diff(np.rint(spare / spare[-1] * rest), prepend=0).astype(int)
     quotas = np.empty_like(counts)

@@ -160,7 +160,7 @@ def test_many_places_have_sparse_leaves():
     assert len(forest._votes.weights) == 40 * 2000
 
 
-@pytest.mark.parametrize(("n_places", "depth"), [(256, 4), (257, 5), (1000, 6)])
+@pytest.mark.parametrize(("n_places", "depth"), [(256, 4), (257, 5), (1025, 6)])
 def test_trees_deepen_with_the_places(n_places, depth):
     forest = LocationForestClassifier(3, max_samples=1.0, augment=False, random_state=0)
     forest.fit(make_views(n_places, shape=(8, 10)), np.arange(n_places))

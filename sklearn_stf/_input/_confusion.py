@@ -1,5 +1,6 @@
 """Count pairs of true and predicted labels, a few maps at a time."""
 
+import math
 from collections import Counter
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -9,7 +10,13 @@ from sklearn.utils import column_or_1d
 
 from .._parallel import batches, checkpoint
 from .._sklearn import _safe_indexing
-from ._ids import check_class_count, check_unsmeared, factorize, resolve_ignored
+from ._ids import (
+    MIN_SPECK_IDS,
+    check_class_count,
+    check_unsmeared,
+    factorize,
+    resolve_ignored,
+)
 from ._images import Images, as_items, holds_numbers, is_lazy, is_path
 from ._labels import LabelMaps, check_label_maps, check_same_size
 from ._sequence import ImageSequence
@@ -132,8 +139,9 @@ def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> C
     count_pairs(true_codes, codes, len(ids), counts)
     found = np.flatnonzero(counts)
     rows, columns = np.divmod(found, len(ids))
-    if truth.ndim > 1:
-        check_unsmeared(true_ids, true_codes, len(set(rows.tolist())), name)
+    if truth.ndim > 1 and len(set(rows.tolist())) > MIN_SPECK_IDS:
+        # Of a stack, the first map stands for all.
+        check_unsmeared(true_ids, true_codes[: math.prod(truth.shape[-2:])], name)
     pairs = zip(true_ids[rows].tolist(), ids[columns].tolist(), strict=True)
     return Counter(dict(zip(pairs, counts[found].tolist(), strict=True)))
 

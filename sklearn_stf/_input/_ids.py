@@ -55,25 +55,24 @@ def count_ids(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     ids, codes = factorize(values, name)
     counts = np.zeros(len(ids), np.int64)
     count_pairs(codes, codes, 0, counts)
-    check_unsmeared(ids, codes, len(counts.nonzero()[0]), name)
+    if np.count_nonzero(counts) > MIN_SPECK_IDS:
+        check_unsmeared(ids, codes, name)
     return ids[counts > 0], counts[counts > 0]
 
 
-def check_unsmeared(
-    ids: np.ndarray, codes: np.ndarray, n_found: int, name: str
-) -> None:
+def check_unsmeared(ids: np.ndarray, codes: np.ndarray, name: str) -> None:
     """Refuse a map most of whose ids are specks that lie beside each other.
 
     That is what JPEG leaves along borders. Thin or single-pixel labels lie beside the
     background, and labels in no order beside anything.
     """
-    if n_found <= MIN_SPECK_IDS or len(ids) > 256:
+    if not MIN_SPECK_IDS < len(ids) <= 256:
         return
     pairs = np.zeros((len(ids), len(ids)), np.int64)
     count_pairs(codes[:-1], codes[1:], len(ids), pairs.reshape(-1))
     counts, repeats = pairs.sum(axis=1), pairs.diagonal()
     specks = np.flatnonzero(2 * repeats < counts)
-    if len(specks) < max(MIN_SPECK_IDS, 0.6 * n_found):
+    if len(specks) < max(MIN_SPECK_IDS, 0.6 * len(counts.nonzero()[0])):
         return
     n_specks = counts[specks].sum()
     by_chance = n_specks / len(codes)

@@ -1,5 +1,6 @@
 """The forest that tells where a photo was taken."""
 
+import math
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -18,10 +19,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import ImageEstimatorMixin, atomic_fit
 from .._input import Images, check_images, check_result_size
 from .._parallel import batches, thread_map
-from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples
+from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples
 from .._planes._frame import PLAIN_VIEW, Frame, thin
 from .._sklearn import Interval, StrOptions
-from .._trees import Forest, Splitter, encode_feature_types, grow_tree
+from .._trees import Forest, Splitter, encode_feature_types, grow_trees
 from ._contrast import Normalizer
 from ._votes import MAX_PLACES, Voters, Votes
 
@@ -49,7 +50,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         The number of trees. More are more accurate, and cost time in proportion.
     max_depth : int, "auto" or None, default="auto"
         The depth of a tree. None grows it until its leaves are pure. "auto" is 4, and
-        one more for each doubling of the places from 256, so that a leaf names few.
+        one more beyond 256 places, 1,024 and so on, so that a leaf names few.
     radius : int or float, default=0.06
         The half-width of the largest box. An int counts pixels of the images that
         this estimator receives, 0 meaning single pixels; a float in (0, 1) is a share
@@ -125,7 +126,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         "n_estimators": [Interval(Integral, 1, 2**20, closed="both")],
         "max_depth": [
             Interval(Integral, 1, 2**30, closed="both"),
-            StrOptions({"auto"}),
+            AUTO,
             None,
         ],
         "radius": RADIUS,
@@ -259,7 +260,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         n_drawn = count_samples(self.max_samples, len(places))
         depth: Any = self.max_depth or n_drawn * len(views)
         if depth == "auto":
-            depth = max(4, (len(self.classes_) - 1).bit_length() - 4)
+            depth = max(4, math.ceil(math.log2(len(self.classes_)) / 2))
         normalizer = self._normalizer
         channels = np.array(
             normalizer.channels if normalizer else range(self.n_features_in_), np.uint16
@@ -292,7 +293,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
                 min_samples_leaf=1,
                 seed=int(seeds[window]),
             )
-            return [grow_tree(splitter, depth)[0] for _ in range(sizes[window])]
+            return grow_trees(splitter, depth, sizes[window])[0]
 
         groups = thread_map(grow, range(len(sizes)), self.n_jobs, "Growing trees")
         forest = Forest.join([tree for trees in groups for tree in trees])

@@ -70,12 +70,9 @@ def mean_between(
                 if start // UNIT >= bottom:
                     top = bottom = start // UNIT
                     memset(&sums[0], 0, pitch * sizeof(int32_t))
-                while bottom < stop // UNIT:
-                    add_row(&sums[0], image + bottom * pitch, 1, pitch)
-                    bottom += 1
-                while top < start // UNIT:
-                    add_row(&sums[0], image + top * pitch, -1, pitch)
-                    top += 1
+                add_rows(&sums[0], image, bottom, stop // UNIT, 1, pitch)
+                add_rows(&sums[0], image, top, start // UNIT, -1, pitch)
+                top, bottom = start // UNIT, stop // UNIT
                 average_down(
                     &sums[0],
                     image + top * pitch,
@@ -125,12 +122,27 @@ cdef Span[::1] measure_spans(const int64_t[:, ::1] edges, Py_ssize_t n_channels)
     return spans
 
 
-cdef inline void add_row(
-    int32_t* sums, const uint8_t* row, int sign, Py_ssize_t n
+cdef inline void add_rows(
+    int32_t* sums,
+    const uint8_t* image,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+    int sign,
+    Py_ssize_t n,
 ) noexcept nogil:
     cdef Py_ssize_t k
-    for k in range(n):
-        sums[k] += sign * row[k]
+    cdef const uint8_t* row = image + start * n
+    # Four rows add up in 16 bits, of which a vector holds twice as many.
+    for _ in range((stop - start) // 4):
+        for k in range(n):
+            sums[k] += sign * <uint16_t>(
+                row[k] + row[n + k] + row[2 * n + k] + row[3 * n + k]
+            )
+        row += 4 * n
+    for _ in range((stop - start) % 4):
+        for k in range(n):
+            sums[k] += sign * row[k]
+        row += n
 
 
 cdef inline void average_down(

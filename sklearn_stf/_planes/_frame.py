@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from .._input import Images, ValueRange
-from .._parallel import batches, thread_map
+from .._parallel import batches, checkpoint, share_out, thread_map
 from .._params import radius_in_pixels
 from .._trees import FEATURE_TYPES, Forest, Samples
 from ._boxes import box_mean
 
 MAX_CELLS = 1024
 CHUNK_BYTES = 2**20  # of small images taken together: shares overhead, fits in cache
+MIN_CHUNK = 16  # images whose planes are handed on together
 RADIUS_SHARES = (1, 1 / 2)
 BOX_SAMPLES = 4, 8  # rows and columns of a box that `thin` keeps; rows cost more
 MIN_THINNED = 64  # rows and columns of an image
@@ -70,7 +71,9 @@ class Frame:
     def planes_shape(self, n_images: int, n_channels: int) -> tuple[int, ...]:
         return len(self.shares), n_images, self.height, self.width, n_channels
 
-    def planes(self, stack: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    def planes(
+        self, stack: np.ndarray, shape: Sequence[int], n_jobs: int | None = 1
+    ) -> np.ndarray:
         """Average over each box uint8 images (n, H, W, C), thinned from ``shape``."""
         n, height, width, n_channels = stack.shape
         if self.radius == 0 and (height, width) == (self.height, self.width):
@@ -81,7 +84,7 @@ class Frame:
         for share, out in zip(self.shares, planes, strict=True):
             half = share * radius + 0.5
             halves = half * (height / shape[0]), half * (width / shape[1])
-            box_mean(stack, steps, halves, out)
+            box_mean(stack, steps, halves, out, n_jobs)
         return planes
 
     def scan(
@@ -94,22 +97,26 @@ class Frame:
     ) -> None:
         """Call ``function(planes, which)`` on chunks of images, reading each once."""
         stack = None if images.stack is None else value_range.read_stack(images)
-        size = 1 if stack is None else CHUNK_BYTES // stack[0].size
+
+        def measure(raw: np.ndarray, i: int) -> np.ndarray:
+            pixels = _fill_holes(*value_range.to_bytes(raw))
+            return self.planes(pixels, images.full_shape(i), n_jobs)
 
         def visit(which: slice) -> None:
-            if stack is None:
-                raw = value_range.read(images, which.start)[None]
-            else:
-                raw = stack[which]
-            pixels = _fill_holes(*value_range.to_bytes(raw))
-            function(self.planes(pixels, images.full_shape(which.start)), which)
+            parts = []
+            for start in range(which.start, which.stop, step):
+                checkpoint()
+                if stack is None:
+                    raw = value_range.read(images, start)[None]
+                else:
+                    raw = stack[start : min(start + step, which.stop)]
+                parts.append(measure(raw, start))
+            function(np.concatenate(parts, axis=1), which)
 
-        thread_map(
-            visit,
-            batches(len(images), min(size, max_chunk) or 1),
-            n_jobs,
-            "Reading images",
-        )
+        step = 1 if stack is None else max(CHUNK_BYTES // stack[0].size, 1)
+        share = share_out(len(images), n_jobs)[0].stop
+        size = min(max(step, MIN_CHUNK), max_chunk, share)
+        thread_map(visit, batches(len(images), size), n_jobs, "Reading images")
 
     def samples(
         self,

@@ -1,6 +1,7 @@
 """Histograms of the nodes that an image's pixels pass through."""
 
 from copy import copy
+from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -221,6 +222,7 @@ class Bins(NamedTuple):
     weights: np.ndarray
 
     @classmethod
+    @lru_cache(maxsize=1)
     def of(cls, forest: Forest) -> Self:
         levels, owners = [forest.roots], [np.arange(len(forest.roots))]
         while (is_split := levels[-1] >= 0).any():

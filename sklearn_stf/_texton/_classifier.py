@@ -20,7 +20,7 @@ from .._input import (
     check_result_size,
 )
 from .._parallel import thread_map
-from .._params import FEATURE_TYPE, MAX_SAMPLES, RADIUS
+from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS
 from .._planes._cues import CUES, Cues
 from .._planes._pyramid import Pyramid
 from .._planes._windows import Window, plan_tiles
@@ -34,7 +34,6 @@ from ._views import View, make_views, plan_views, typical_shape
 
 MAX_CONTEXT_CLASSES = 24
 POINTWISE = Pyramid(stride=1, patch_size=1, radius=0, n_boxes=0)
-AUTO = StrOptions({"auto"})
 
 
 def _count(most: int) -> Interval:

@@ -10,7 +10,7 @@ from .._parallel import thread_map
 from .._params import count_samples
 from .._planes._stack import PlaneStack
 from .._planes._windows import Window
-from .._trees import Samples, Splitter, grow_tree
+from .._trees import Samples, Splitter, grow_trees
 from ._cascade import BY_BLOCK, TRUST, Cascade
 from ._prior import ImagePrior
 from ._stage import Stage, Tree, grow_boosted, grow_single
@@ -156,7 +156,7 @@ def _grow_stage(
     n_folds = min(N_FOLDS, recipe.n_trees)
     sizes = [len(range(fold, recipe.n_trees, n_folds)) for fold in range(n_folds)]
 
-    def grow_trees(task: tuple[int, np.random.Generator]) -> list[Tree]:
+    def grow_group(task: tuple[int, np.random.Generator]) -> list[Tree]:
         fold, rng = task
 
         def grow(
@@ -170,7 +170,8 @@ def _grow_stage(
                 seed=int(rng.integers(2**63)),
                 **recipe.splitter,
             )
-            return grow_tree(splitter, recipe.max_depth)
+            (nodes,), (leaves,) = grow_trees(splitter, recipe.max_depth, 1)
+            return nodes, leaves
 
         owners, positions, classes = cells.draw(recipe, fold, n_folds, rng)
         rows, cols = np.divmod(positions, widths[owners])
@@ -191,7 +192,7 @@ def _grow_stage(
     # Boosted trees wait for each other; the others are each a task of their own.
     tasks = np.repeat(np.arange(n_folds), 1 if recipe.learning_rate else sizes).tolist()
     grown = thread_map(
-        grow_trees,
+        grow_group,
         zip(tasks, rng.spawn(len(tasks)), strict=True),
         n_jobs,
         "Growing trees",

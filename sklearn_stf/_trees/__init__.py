@@ -1,7 +1,7 @@
 """Randomized trees on probes into byte planes: probe, grow, traverse."""
 
 from ._forest import Forest, encode_feature_types
-from ._grower import grow_tree
+from ._grower import grow_trees
 from ._probe import FEATURE_TYPES, NODE_DTYPE, Samples
 from ._splitter import Splitter
 
@@ -12,5 +12,5 @@ __all__ = [
     "Samples",
     "Splitter",
     "encode_feature_types",
-    "grow_tree",
+    "grow_trees",
 ]

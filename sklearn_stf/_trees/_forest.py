@@ -59,7 +59,7 @@ class Forest:
 
     @classmethod
     def join(cls, trees: Sequence[np.ndarray]) -> Self:
-        """Join the node arrays that `grow_tree` returned."""
+        """Join the node arrays that `grow_trees` returned."""
         sizes = np.array([len(tree) for tree in trees])
         first_node = np.cumsum(sizes) - sizes
         first_leaf = first_node + np.arange(len(trees))

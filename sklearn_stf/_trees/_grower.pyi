@@ -2,4 +2,6 @@ import numpy as np
 
 from ._splitter import Splitter
 
-def grow_tree(splitter: Splitter, max_depth: int) -> tuple[np.ndarray, np.ndarray]: ...
+def grow_trees(
+    splitter: Splitter, max_depth: int, n_trees: int
+) -> tuple[list[np.ndarray], np.ndarray]: ...

@@ -64,7 +64,9 @@ def save_model(model: BaseEstimator, path: str | os.PathLike) -> None:
             with ZipFile(file, "w") as archive:
                 for content, name in members.items():
                     # A bare ZipInfo has a fixed date, so equal models give equal files.
-                    archive.writestr(ZipInfo(name), content, ZIP_DEFLATED)
+                    archive.writestr(
+                        ZipInfo(name), content, ZIP_DEFLATED, compresslevel=1
+                    )
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -10,7 +10,7 @@ from strategies import byte_images, rngs
 
 from sklearn_stf._planes._pyramid import Pyramid
 from sklearn_stf._planes._stack import PlaneStack
-from sklearn_stf._trees import NODE_DTYPE, Forest, Samples, Splitter, grow_tree
+from sklearn_stf._trees import NODE_DTYPE, Forest, Samples, Splitter, grow_trees
 
 N_SLOTS = 6
 
@@ -60,6 +60,12 @@ class Planes:
             "seed": int(self.rng.integers(2**63)),
         }
         return Splitter(self.samples, classes, **defaults | options)
+
+
+def grow_tree(splitter, depth):
+    """Return the second of two, which must not depend on the first's leftovers."""
+    trees, leaves = grow_trees(splitter, depth, 2)
+    return trees[1], leaves[1]
 
 
 def stack_up(pyramid, images, shapes):
