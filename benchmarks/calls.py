@@ -66,9 +66,9 @@ def cases(folder: Path) -> dict[str, Case]:
 
 
 def best_time(function: Callable, *args: Any) -> float:
-    """Repeat a call for about half a second."""
+    """Repeat a call for about a second."""
     seconds = timed(function, *args)[1]
-    repeats = range(min(int(0.5 / seconds), 30))
+    repeats = range(min(int(1 / seconds), 30))
     return min([seconds, *(timed(function, *args)[1] for _ in repeats)])
 
 
@@ -100,7 +100,7 @@ def compare(model: Any, call: str, case: Case, peer: Any) -> dict:
         keys = [key for key in model.get_params() if key.endswith("n_jobs")]
         model.set_params(**dict.fromkeys(keys, n_jobs))
         first = measure(run)
-        seconds[n_jobs] = first["s"] if first["s"] > 0.5 else best_time(run)
+        seconds[n_jobs] = first["s"] if first["s"] > 1 else best_time(run)
     row = {
         "ms": 1e3 * seconds[N_JOBS],
         "ns a pixel": 1e9 * seconds[N_JOBS] / count_pixels(X),

@@ -20,9 +20,14 @@ cdef inline float decay(float x) noexcept nogil:
 cdef inline void normalize(float* values, Py_ssize_t n) noexcept nogil:
     """Scale ``values`` to sum to one; equal shares if all are zero."""
     cdef Py_ssize_t k
-    cdef float total = 0
-    for k in range(n):
-        total += values[k]
+    # Four sums at once, since each step of one would wait for the last.
+    cdef float a = 0, b = 0, c = 0, d = 0
+    for k in range(n // 4):
+        a, b = a + values[4 * k], b + values[4 * k + 1]
+        c, d = c + values[4 * k + 2], d + values[4 * k + 3]
+    for k in range(n - n % 4, n):
+        a += values[k]
+    cdef float total = (a + b) + (c + d)
     if total == 0:
         for k in range(n):
             values[k] = 1

@@ -101,10 +101,11 @@ def grow_boosted(
     n, n_classes = scores.shape
     n_split = min(n, max(round(SPLIT_SHARE * n), MIN_SPLIT_SAMPLES))
     truth = np.arange(n) * n_classes + classes
-    trees = []
+    proba = np.empty_like(scores)
+    trees: list[Tree] = []
     for _ in range(n_trees):
         checkpoint()
-        proba = softmax(scores)
+        softmax(scores, proba)
         doubt = 1 - proba.take(truth)
         if trees and doubt.mean() < MAX_DOUBT and np.mean(doubt > 0.5) < MAX_ERRORS:
             break

@@ -80,25 +80,44 @@ cdef check_leaves(const int32_t[:, ::1] leaves, Py_ssize_t n_leaves):
         raise ValueError("The model is damaged: a leaf has no votes.")
 
 
-def softmax(const float[:, ::1] scores):
+def softmax(const float[:, ::1] scores, result=None):
     """Return the probabilities whose logarithms, up to a constant, are ``scores``."""
-    cdef Py_ssize_t i, k, n = scores.shape[0], n_classes = scores.shape[1]
-    result = np.empty((n, n_classes), np.float32)
+    cdef Py_ssize_t i, k, batch, start, size
+    cdef Py_ssize_t n = scores.shape[0], n_classes = scores.shape[1]
+    if result is None:
+        result = np.empty((n, n_classes), np.float32)
     cdef float[:, ::1] out = result
+    if (out.shape[0], out.shape[1]) != (n, n_classes) or n_classes < 1:
+        raise ValueError("The probabilities do not fit the scores.")
+    cdef const float* row
+    cdef float* flat
     cdef float top
-    cdef float* flat = &out[0, 0] if result.size else NULL
     with nogil:
-        for i in range(n if n_classes else 0):
-            top = scores[i, 0]
-            for k in range(n_classes):
-                top = max(top, scores[i, k])
-            for k in range(n_classes):
-                out[i, k] = top - scores[i, k]
-        for i in range(n * n_classes):
-            flat[i] = decay(flat[i])
-        for i in range(n):
-            normalize(flat + i * n_classes, n_classes)
+        for batch in range((n + BATCH - 1) // BATCH):
+            start = batch * BATCH
+            size, flat = min(<Py_ssize_t>BATCH, n - start), &out[start, 0]
+            for i in range(size):
+                row = &scores[start + i, 0]
+                top = largest(row, n_classes)
+                for k in range(n_classes):
+                    flat[i * n_classes + k] = top - row[k]
+            for i in range(size * n_classes):
+                flat[i] = decay(flat[i])
+            for i in range(size):
+                normalize(flat + i * n_classes, n_classes)
     return result
+
+
+cdef inline float largest(const float* values, Py_ssize_t n) noexcept nogil:
+    # Four maxima at once, since each step of one would wait for the last.
+    cdef float a = values[0], b = a, c = a, d = a
+    cdef Py_ssize_t k
+    for k in range(n // 4):
+        a, b = max(a, values[4 * k]), max(b, values[4 * k + 1])
+        c, d = max(c, values[4 * k + 2]), max(d, values[4 * k + 3])
+    for k in range(n - n % 4, n):
+        a = max(a, values[k])
+    return max(max(a, b), max(c, d))
 
 
 def sum_by_leaf(
