@@ -61,4 +61,4 @@ def mirror_planes(planes: np.ndarray) -> np.ndarray:
 
 
 def _field(forest: Forest, image: np.ndarray) -> Field:
-    return forest._cascade.field(image, Window.whole(image.shape))
+    return next(forest._cascade.fields(image, [Window.whole(image.shape)], n_jobs=1))[0]

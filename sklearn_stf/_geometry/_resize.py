@@ -15,13 +15,13 @@ GRAIN = 3  # and of what its maps resolve
 ALL = slice(None)
 
 
-def standardize(photo: np.ndarray) -> np.ndarray:
+def standardize(photo: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
     """Resize bytes (H, W, C) to the model's scale, in a whole number of cells."""
     shape = np.array(photo.shape[:2])
     scale = min(SHORTER_SIDE / shape.min(), np.sqrt(MAX_PIXELS / shape.prod()))
     n_cells = np.rint(shape * scale / CELL).clip(1, MAX_PIXELS // CELL**2)
     steps = shape / (n_cells * CELL)
-    return box_mean(photo, tuple(steps), tuple(np.maximum(steps, 1) / 2))
+    return box_mean(photo, tuple(steps), tuple(np.maximum(steps, 1) / 2), n_jobs=n_jobs)
 
 
 def stretch(

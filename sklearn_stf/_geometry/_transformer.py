@@ -20,7 +20,8 @@ from .._input import (
     check_result_size,
 )
 from .._planes._gradients import N_ORIENTATIONS, oriented_gradients
-from .._planes._windows import Window, read_window
+from .._planes._picture import read_window
+from .._planes._windows import Window
 from .._rendering import gather_maps
 from .._sklearn import Interval, _check_feature_names_in
 from ._model import SURFACES, load_forests, predict_layout
@@ -49,8 +50,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         maps of 12 megapixels take 336 MB; `LocationForestClassifier` has only the part
         that it reads computed.
     n_jobs : int, default=None
-        The number of threads, each of which takes whole images. None means 1, and -1
-        all cores.
+        The number of threads. None means 1, and -1 all cores.
 
     Attributes
     ----------
@@ -185,7 +185,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         image, stride = self._value_range.read(images, i), int(self.stride)
         shape = image.shape[:2]
         pixels, missing = read_window(image, Window.whole(shape), self._value_range)
-        photo = standardize(pixels)
+        photo = standardize(pixels, self.n_jobs)
         parts = [_gradient_maps(photo)] if self.gradients else []
         if self.side_estimator_ is None:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, image))[0]

@@ -98,6 +98,10 @@ class ValueRange:
     def n_channels(self) -> int:
         return len(self.low)
 
+    @property
+    def is_rgb(self) -> bool:
+        return self.n_channels == 3 and self.kind != "table"
+
     def read(self, images: Images, i: int) -> np.ndarray:
         """Return image ``i``, as ``(H, W, C)``, once it is known to suit the range."""
         return self._check(images[i], images.name(i), images.path(i) is not None)

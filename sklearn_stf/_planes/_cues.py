@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .._parallel import thread_map
 from ._boxes import cell_centres, pool
-from ._color import rgb_to_lab
+from ._picture import Picture
 from ._texture import TEXTURE_NAMES, measure_texture
 from ._windows import Window
 
@@ -43,7 +44,7 @@ class Cues:
         """How many cells away a pixel can still affect a cell."""
         return math.ceil(2 * max(self.scales, default=0) / self.stride)
 
-    @property
+    @cached_property
     def plane_names(self) -> list[str]:
         bands = ["L", "a", "b"] if self.is_rgb else range(self.n_bands)
         names = {
@@ -56,37 +57,22 @@ class Cues:
         }
         return [name for cue in CUES if cue in self.names for name in names[cue]]
 
-    def compute(
-        self,
-        pixels: np.ndarray,
-        window: Window,
-        shape: tuple[int, int],
-        n_jobs: int | None = None,
-    ) -> np.ndarray:
-        """Return the planes of ``pixels``, a ``window`` of an image of ``shape``."""
-        whole, stride = Window.whole(pixels.shape), self.stride
-        bands = whole.bands(2 * stride, n_jobs)
-        if len(bands) == 1:
-            return np.concatenate(self._planes(pixels, window, shape), axis=-1)
+    def compute(self, picture: Picture, n_jobs: int | None) -> np.ndarray:
+        """Return the planes of a picture's cells, which start at its corner."""
+        stride, whole = self.stride, Window.whole(picture.window.shape)
         cells = np.empty((*whole.cells(stride).shape, len(self.plane_names)), np.uint8)
 
         def fill(band: Window) -> None:
-            outer = band.grow(self.halo * stride, pixels.shape, 2 * stride)
-            place = window._replace(
-                top=window.top + outer.top, bottom=window.top + outer.bottom
-            )
+            outer = band.grow(self.halo * stride, whole.shape, 2 * stride)
             inner = band.within(outer).cells(stride).slices
-            parts = self._planes(pixels[outer.slices], place, shape)
-            out = cells[band.cells(stride).slices]
-            np.concatenate([part[inner] for part in parts], axis=-1, out=out)
+            parts = [part[inner] for part in self._planes(picture.part(outer))]
+            np.concatenate(parts, axis=-1, out=cells[band.cells(stride).slices])
 
-        thread_map(fill, bands, n_jobs)
+        thread_map(fill, whole.bands(2 * stride, n_jobs), n_jobs)
         return cells
 
-    def _planes(
-        self, pixels: np.ndarray, window: Window, shape: tuple[int, int]
-    ) -> list[np.ndarray]:
-        color = rgb_to_lab(pixels) if self.is_rgb else pixels
+    def _planes(self, picture: Picture) -> list[np.ndarray]:
+        pixels, color, _, window, shape = picture
         planes = []
         if "color" in self.names:
             planes.append(pool(color, self.stride, self.stride))

@@ -4,15 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-import numpy as np
-from scipy.ndimage import distance_transform_edt
 from sklearn import get_config
 
-from .._input import ValueRange
 from .._parallel import count_threads
 
-# A missing pixel borrows the nearest value within this many pixels.
-FILL_REACH = 48
 BAND_PIXELS = 2**19
 MIN_BAND = 16  # alignments in height, beside which a band's halo is small
 MIN_SHARED = 2**15  # pixels that are worth starting threads for
@@ -96,22 +91,3 @@ def plan_tiles(
     side = max(side - 2 * halo, halo, 16)
     sides = (math.ceil(size / math.ceil(size / side) / align) for size in shape[:2])
     return Window.whole(shape).split(*(align * n for n in sides))
-
-
-def read_window(
-    image: np.ndarray, window: Window, value_range: ValueRange
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return a window's bytes, with NaN pixels filled in, and the mask of those."""
-    pixels, missing = value_range.to_bytes(image[window.slices])
-    if missing is None:
-        return pixels, None
-    wider = window.grow(FILL_REACH, image.shape)
-    inner = window.within(wider).slices
-    pixels, holes = value_range.to_bytes(image[wider.slices])
-    assert holes is not None
-    nearest = distance_transform_edt(holes, return_distances=False, return_indices=True)
-    rows, cols = nearest[0][inner], nearest[1][inner]
-    filled = pixels[rows, cols]
-    y, x = np.ogrid[inner]
-    filled[holes[rows, cols] | (np.hypot(rows - y, cols - x) > FILL_REACH)] = 128
-    return filled, missing

@@ -1,6 +1,7 @@
 """Relabelling by colour self-similarity, as an estimator and as a function."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,11 +14,12 @@ from .._base import atomic_fit, ignored_label
 from .._input import Images, ImageSequence, ValueRange, check_images, check_result_size
 from .._parallel import thread_map
 from .._planes._field import Field
-from .._planes._windows import Window, plan_tiles
+from .._planes._picture import Picture
+from .._planes._windows import Window
 from .._rendering import FieldSegmenterMixin, Tiles, paint_proba
 from .._sklearn import HasMethods, Interval, StrOptions
 from .._texton import SemanticTextonForestClassifier
-from ._similarity import Similarity
+from ._similarity import Similarity, Source
 
 
 class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
@@ -207,15 +209,20 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
                 maps = step.transform(maps)
             seen = forest._value_range.read(check_images(maps), 0)
             _check_size(seen, image, name)
-        cascade, shape = forest._cascade, image.shape[:2]
-        return image, _relabel_tiles(
-            similarity,
-            image,
-            self._value_range,
-            lambda window: cascade.field(seen, window, self._n_jobs),
-            cascade.bytes_per_pixel(shape) + similarity.bytes_per_pixel(n_classes),
-            cascade.halo(shape),
-            self._n_jobs,
+        cascade, shape, n_jobs = forest._cascade, image.shape[:2], self._n_jobs
+
+        def sources(windows: list[Window]) -> Iterator[Source]:
+            fields = cascade.fields(seen, windows, n_jobs)
+            for window in windows:
+                field, picture = next(fields)
+                if steps:  # the forest read maps, and not the image
+                    picture = Picture.read(image, window, self._value_range, n_jobs)
+                yield field, picture.part(window.within(picture.window))
+                del field, picture  # before the next are made
+
+        cost = cascade.bytes_per_pixel(shape) + similarity.bytes_per_pixel(n_classes)
+        return image, similarity.tiles(
+            shape, sources, cost, cascade.halo(shape), n_jobs
         )
 
 
@@ -314,35 +321,15 @@ def _relabel_map(
     if n_classes not in (None, proba.shape[2]):
         raise ValueError(f"Expected {n_classes} probabilities a pixel of {name}.")
 
-    def source(window: Window) -> Field:
+    def source(window: Window) -> Source:
         values = np.ascontiguousarray(proba[window.slices], np.float32)
         if np.isnan(lowest := values.min()):
             values = np.nan_to_num(values)
             lowest = values.min()
         if lowest < 0 or values.max() > 1.001:
             raise ValueError(f"The probabilities of {name} must lie between 0 and 1.")
-        return Field(values, 1, window.top, window.left)
+        picture = Picture.read(image, window, value_range, n_jobs)
+        return Field(values, 1, window.top, window.left), picture
 
     cost = 4 * proba.shape[2] + similarity.bytes_per_pixel(proba.shape[2])
-    return image, _relabel_tiles(
-        similarity, image, value_range, source, cost, 0, n_jobs
-    )
-
-
-def _relabel_tiles(
-    similarity: Similarity,
-    image: np.ndarray,
-    value_range: ValueRange,
-    source: Callable[[Window], Field],
-    bytes_per_pixel: float,
-    source_halo: int,
-    n_jobs: int | None,
-) -> Tiles:
-    for window in plan_tiles(
-        image.shape, bytes_per_pixel, source_halo + similarity.halo
-    ):
-        outer = similarity.surround(window, image.shape)
-        yield (
-            window,
-            similarity.relabel(image, value_range, source(outer), outer, n_jobs),
-        )
+    return image, similarity.tiles(image.shape, partial(map, source), cost, 0, n_jobs)

@@ -1,18 +1,19 @@
-"""Relabelling of one window of an image by colour self-similarity."""
+"""Relabelling of an image by colour self-similarity."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from .._input import ValueRange
 from .._parallel import share_out, thread_map
 from .._planes._boxes import pool
-from .._planes._color import rgb_to_lab
 from .._planes._cues import three_planes
 from .._planes._field import Field
-from .._planes._windows import Window, read_window
+from .._planes._picture import Picture
+from .._planes._windows import Window, plan_tiles
+from .._rendering import Tiles
 from ._kernels import BlockField, RefinedField, describe_patches, sum_patches, vote
 
 MAX_STEPS = 7  # voters lie on a lattice at most this many steps from its centre
@@ -24,6 +25,8 @@ PLAIN_SHARE = 0.2
 PLAIN_SHARE_OF_BANDS = 0.6
 WEIGHT_OF_BANDS = 4
 SQUARINGS = 3  # a verdict is the votes to the eighth power
+
+Source = tuple[Field, Picture]  # a window's probabilities, and its colours
 
 
 @dataclass(frozen=True)
@@ -45,35 +48,39 @@ class Similarity:
     def bytes_per_pixel(self, n_classes: int) -> float:
         return 12 + (24 * self.n_bins + 24 * n_classes) / self.patch_size**2
 
-    def surround(self, window: Window, shape: tuple[int, ...]) -> Window:
-        return window.grow(self.halo, shape, self.patch_size)
-
-    def relabel(
+    def tiles(
         self,
-        image: np.ndarray,
-        value_range: ValueRange,
-        source: Field,
-        window: Window,
+        shape: tuple[int, ...],
+        sources: Callable[[list[Window]], Iterator[Source]],
+        bytes_per_pixel: float,
+        source_halo: int,
         n_jobs: int | None,
-    ) -> Field:
-        """Relabel ``source`` over ``window``, which `surround` returned."""
-        size, is_rgb = self.patch_size, value_range.n_channels == 3
+    ) -> Tiles:
+        """Relabel an image tile by tile, asking ``sources`` for each with its halo."""
+        windows = plan_tiles(shape, bytes_per_pixel, source_halo + self.halo)
+        found = sources(
+            [each.grow(self.halo, shape, self.patch_size) for each in windows]
+        )
+        return ((window, self._relabel(*next(found), n_jobs)) for window in windows)
 
-        def describe(band: Window) -> tuple[np.ndarray, ...]:
-            pixels, missing = read_window(image, band, value_range)
-            pixels = pixels if is_rgb else three_planes(pixels)
-            colors = rgb_to_lab(pixels) if is_rgb and self.refine else pixels
+    def _relabel(self, source: Field, picture: Picture, n_jobs: int | None) -> Field:
+        size, window = self.patch_size, picture.window
+        pixels, colors = picture.pixels, picture.colors
+        if not (is_rgb := pixels.shape[2] == 3):
+            pixels = colors = three_planes(pixels)
+
+        def describe(band: Window) -> tuple[np.ndarray, np.ndarray]:
+            rows = band.within(window).slices[0]
+            missing = None if picture.missing is None else picture.missing[rows]
             return (
-                describe_patches(pixels, size, self.n_bins, is_rgb),
+                describe_patches(pixels[rows], size, self.n_bins, is_rgb),
                 sum_patches(source, band, size, missing),
-                colors,
-                pool(colors, size, size),
             )
 
         parts = thread_map(describe, window.bands(size, n_jobs), n_jobs)
-        histograms, ballots, colors, means = map(np.vstack, zip(*parts, strict=True))
-        del parts
-        histograms, ballots = _planes(histograms), _planes(ballots)
+        histograms, ballots = (
+            _planes(np.vstack(each)) for each in zip(*parts, strict=True)
+        )
         if self.voting == "hard":
             ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
         offsets, penalties = self._voters()
@@ -98,6 +105,7 @@ class Similarity:
         for _ in range(SQUARINGS):
             votes *= votes
         verdicts = _cells(votes / sum(votes) * (1 if is_rgb else WEIGHT_OF_BANDS))
+        means = pool(colors, size, size, n_jobs=n_jobs)
         return RefinedField(source, window, verdicts, size, colors, means)
 
     def _voters(self) -> tuple[np.ndarray, np.ndarray]:

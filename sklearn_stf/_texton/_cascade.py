@@ -1,6 +1,6 @@
 """A fitted segmenter: from the pixels of any window to its class probabilities."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ from .._parallel import count_threads, thread_map
 from .._planes._boxes import pool
 from .._planes._cues import Cues
 from .._planes._field import Field
+from .._planes._picture import Picture
 from .._planes._pyramid import Pyramid
 from .._planes._stack import PlaneStack
-from .._planes._windows import Window, plan_tiles, read_window
+from .._planes._windows import Window, plan_tiles
 from .._trees import Forest, Samples
 from .._trees._leaves import softmax
 from ._prior import ImagePrior, second_moments
@@ -70,7 +71,7 @@ class Cascade:
         return n_planes * (1 + self.pyramid.size(shape)) + 4 * self.n_classes + 16
 
     def bytes_per_pixel(self, shape: tuple[int, int]) -> float:
-        """Estimate the peak memory of `field`."""
+        """Estimate the peak memory of `fields`."""
         per_cell = self.bytes_per_cell(shape) + 8 * self.n_classes
         # The pixels' texture measures are gone before the boxes are made.
         return max(per_cell / self.cues.stride**2, 28) + 2 * self.cues.n_bands
@@ -81,13 +82,14 @@ class Cascade:
             halo, shape, self.cues.stride * max(self.pyramid.alignment(shape), 2)
         )
 
-    def crop(
+    def read(
         self, image: np.ndarray, window: Window, halo: int, n_jobs: int | None = None
-    ) -> Crop:
-        shape = image.shape[:2]
-        window = self.surround(window, halo, shape)
-        pixels, _ = read_window(image, window, self.value_range)
-        return Crop(self.cues.compute(pixels, window, shape, n_jobs), window, shape)
+    ) -> Picture:
+        window = self.surround(window, halo, image.shape[:2])
+        return Picture.read(image, window, self.value_range, n_jobs)
+
+    def crop(self, picture: Picture, n_jobs: int | None = None) -> Crop:
+        return Crop(self.cues.compute(picture, n_jobs), picture.window, picture.shape)
 
     def summarize(self, image: np.ndarray, crop: Crop) -> np.ndarray:
         """Return what the prior needs of an image, reusing a ``crop`` of all of it."""
@@ -96,30 +98,43 @@ class Cascade:
         if np.prod(whole.shape) > side**2:
             tiles = whole.split(side // 4, side // 4)
             windows = [tiles[int(i)] for i in (np.arange(9) + 0.5) * len(tiles) / 9]
-            crops = [self.crop(image, window, 0) for window in windows]
+            crops = [self.crop(self.read(image, window, 0)) for window in windows]
         elif crop.window == Window.whole(crop.shape):
             crops = [crop]
         else:
-            crops = [self.crop(image, whole, 0)]
+            crops = [self.crop(self.read(image, whole, 0))]
         smooth = [pool(crop.cells, 2, 3) for crop in crops]
         return second_moments(np.vstack([s.reshape(-1, s.shape[2]) for s in smooth]))
 
-    def field(
+    def fields(
         self,
         image: np.ndarray,
-        window: Window,
+        windows: Iterable[Window],
         n_jobs: int | None = None,
         fold: int | None = None,
         bias: np.ndarray | None = None,
-    ) -> Field:
-        """Predict a window, the same whatever other windows the image is cut into.
+    ) -> Iterator[tuple[Field, Picture]]:
+        """Predict each window, the same whatever the others are, with what was read.
 
         A training image's ``fold`` and prior ``bias`` predict it as if it were new.
         """
-        shape, stride = image.shape[:2], self.cues.stride
-        crop = self.crop(image, window, self.halo(shape), n_jobs)
-        if self.prior and bias is None:
-            bias = self.prior.predict(self.summarize(image, crop))
+        for window in windows:
+            picture = self.read(image, window, self.halo(image.shape[:2]), n_jobs)
+            crop = self.crop(picture, n_jobs)
+            if self.prior and bias is None:
+                bias = self.prior.predict(self.summarize(image, crop))
+            yield self._field(crop, window, bias, fold, n_jobs), picture
+            del crop, picture  # before the next are made
+
+    def _field(
+        self,
+        crop: Crop,
+        window: Window,
+        bias: np.ndarray | None,
+        fold: int | None,
+        n_jobs: int | None,
+    ) -> Field:
+        shape, stride = crop.shape, self.cues.stride
         # One more cell all round, to interpolate from.
         target = window.grow(stride if stride > 1 else 0, shape, stride)
         stack = self.stack([crop], n_jobs)
@@ -143,7 +158,9 @@ class Cascade:
         shape, stride, forest = image.shape[:2], self.cues.stride, self.stages[0].forest
         cost = self.bytes_per_pixel(shape) + 4 * len(forest.roots) / stride**2
         for window in plan_tiles(shape, cost, self.halo(shape, 1), stride):
-            crop = self.crop(image, window, self.halo(shape, 1), n_jobs)
+            crop = self.crop(
+                self.read(image, window, self.halo(shape, 1), n_jobs), n_jobs
+            )
             planes = self.stack([crop], n_jobs).address()
             cells = window.within(crop.window).cells(stride)
             yield window, _apply(forest, planes, cells, n_jobs)

@@ -421,7 +421,7 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         if images.is_table:
             assert labels.stack is not None
             column = self._value_range.read_stack(images)[:, 0]
-            crop = cascade.crop(column, Window.whole(column.shape), 0)
+            crop = cascade.crop(cascade.read(column, Window.whole(column.shape), 0))
             return [View(0, crop, labels.encode(labels.stack)[:, 0], None)]
 
         plan, allowance = plan_views(labels, cascade, self.augment, rng)
@@ -439,7 +439,9 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
             return [
                 view
                 for alter in plan[i]
-                for view in make(alter=alter, summarize=bool(summarize), rng=rng)
+                for view in make(
+                    alter=alter, summarize=bool(summarize), rng=rng, n_jobs=self.n_jobs
+                )
             ]
 
         tasks = zip(plan, rng.spawn(len(plan)), strict=True)
@@ -457,10 +459,9 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
 
     def _tiles(self, image: np.ndarray, **options: Any) -> Tiles:
         cascade, shape = self._cascade, image.shape[:2]
-        for window in plan_tiles(
-            shape, cascade.bytes_per_pixel(shape), cascade.halo(shape)
-        ):
-            yield window, cascade.field(image, window, self.n_jobs, **options)
+        windows = plan_tiles(shape, cascade.bytes_per_pixel(shape), cascade.halo(shape))
+        fields = cascade.fields(image, windows, self.n_jobs, **options)
+        return ((window, next(fields)[0]) for window in windows)
 
     def _table_proba(self, images: Images) -> np.ndarray:
         cascade = self._cascade

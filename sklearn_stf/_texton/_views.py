@@ -6,7 +6,8 @@ import numpy as np
 
 from .._input import Labels
 from .._planes._boxes import cell_centres, pool
-from .._planes._windows import Window, read_window
+from .._planes._picture import Picture, read_window, to_colors
+from .._planes._windows import Window
 from ._cascade import Cascade, Crop
 
 PLANE_BUDGET = 1.75 * 2**30  # bytes; fixed, so that no setting changes the model
@@ -78,6 +79,7 @@ def make_views(
     alter: bool,
     summarize: bool,
     rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> list[View]:
     """Return views of one image, whose pixels have the class indices ``classes``."""
     shape, stride = image.shape[:2], cascade.cues.stride
@@ -107,7 +109,8 @@ def make_views(
             pixels, inside, outer, frame = _alter(
                 pixels, inside, outer, shape, cascade.cues.is_rgb, rng
             )
-        crop = Crop(cascade.cues.compute(pixels, outer, frame), outer, frame)
+        colors = to_colors(pixels, cascade.value_range, n_jobs)
+        crop = cascade.crop(Picture(pixels, colors, None, outer, frame), n_jobs)
         if summarize and summary is None:
             summary = cascade.summarize(image, crop)
         views.append(
