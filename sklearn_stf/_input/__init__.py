@@ -4,7 +4,8 @@ from ._ids import IGNORE_LABEL_CONSTRAINT
 from ._images import Images, check_images
 from ._labels import Labels, check_labels, decode_labels
 from ._limits import MAX_CHANNELS, MAX_CLASSES, MAX_PIXELS, check_result_size
-from ._readers import read_image, read_labels
+from ._masks import read_labels
+from ._readers import read_image
 from ._sequence import ImageSequence, LazyMap
 from ._values import ValueRange
 

@@ -17,7 +17,7 @@ from ._ids import (
     resolve_ignored,
 )
 from ._images import Images, Items, as_array, as_items, holds_numbers, is_path
-from ._readers import MaskReader
+from ._masks import MaskReader
 from ._tally import look_up
 
 

@@ -1,7 +1,6 @@
 """The range of pixel values that a model was trained on, and bytes within it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -11,15 +10,14 @@ from ._decoders import is_grey
 from ._images import Images
 from ._limits import MAX_CHANNELS
 from ._quantize import quantize
+from ._statistics import extent, robust_range, sample_pixels, spread
 
 # The value of white, by scikit-image's convention. Wider integers hold plain numbers.
 WHITE = {"bool": 1, "float": 1, "int8": 127, "uint8": 255, "int16": 32767}
 WHITE |= {"uint16": 65535}
 KINDS = (*WHITE, "integer", "table")
 
-MARGIN = 0.25  # headroom past the percentiles, in which rare structures stay distinct
 UNIT = 1.25  # white as a float, with the overshoot of interpolation
-NO_DATA = 999  # rasters mark gaps with a far-off code: -999, -9999, 9999, 65535...
 RUN = 128  # pixels converted in one loop
 TOLERANCE = 7  # widths of the range by which an image may lie outside it
 
@@ -86,9 +84,9 @@ class ValueRange:
                 "Expected finite pixel values, but nearly all pixels of X have a NaN "
                 "or an infinity in some channel."
             )
-        low, high = _robust_range(pixels, len(samples))
+        low, high = robust_range(pixels, len(samples))
         # A structure that is rare overall may fill one image, which must still pass.
-        extents = [_extent(sample) for sample in samples if len(sample)]
+        extents = [extent(sample) for sample in samples if len(sample)]
         floor = float(min(low.min(), np.min(extents)))
         ceiling = float(max(high.max(), np.max(extents)))
         slack = TOLERANCE * (ceiling - floor)
@@ -111,7 +109,7 @@ class ValueRange:
         assert images.stack is not None
         stack = self._check(images.stack, "X", is_file=False)
         if stack.itemsize > 1 and len(stack) > 1 and not images.is_table:
-            rows, cols = _spread(stack.shape[1:3], 16)
+            rows, cols = spread(stack.shape[1:3], 16)
             some = stack[:, rows, cols].reshape(len(stack), -1)
             peaks = np.fmax.reduce(np.abs(some, dtype=float), axis=1)
             lit = np.flatnonzero(peaks > 0)
@@ -153,7 +151,7 @@ class ValueRange:
         kind = _kind(array)
         if self.kind == "table" or (kind == self.kind and array.itemsize == 1):
             return array
-        values = _sample_pixels(array, max(64, 2048 // self.n_channels))
+        values = sample_pixels(array, max(64, 2048 // self.n_channels))
         if values.size and not self._is_on_scale(array, values):
             raise ValueError(
                 f"Expected values on the scale of this model's range, "
@@ -169,7 +167,7 @@ class ValueRange:
         """Judge an image by a sample of its values."""
         kind = _kind(array)
         factor = _factor(kind, self.kind)
-        darkest, brightest = _extent(values)
+        darkest, brightest = extent(values)
         if darkest * factor < self.floor or brightest * factor > self.ceiling:
             return False
         peak = np.abs(values).max()
@@ -242,23 +240,6 @@ def _match_channels(
     )
 
 
-@lru_cache(maxsize=32)
-def _spread(shape: tuple[int, ...], size: int) -> tuple[np.ndarray, ...]:
-    """Index one pixel in each of ``size`` runs: a fixed stride could miss stripes."""
-    n_pixels = int(np.prod(shape))
-    size = min(size, n_pixels)
-    edges = np.arange(size + 1) * n_pixels // size
-    jitter = np.random.RandomState(0).random_sample(size) * np.diff(edges)
-    return np.unravel_index(edges[:-1] + jitter.astype(np.intp), shape)
-
-
-def _sample_pixels(array: np.ndarray, size: int) -> np.ndarray:
-    """Return up to ``size`` finite pixels, as float64 rows."""
-    pixels = array[_spread(array.shape[:-1], size)].astype(np.float64)
-    finite = np.isfinite(pixels)
-    return pixels if finite.all() else pixels[finite.all(axis=1)]
-
-
 def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.ndarray]]:
     """Return the first image's kind, and pixels of a few images in its units."""
     first = images.peek(0)
@@ -274,51 +255,8 @@ def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.nda
         if {n_channels, image.shape[-1]} != {1, 3}:
             _match_channels(image, n_channels, images.name(i), is_file)
         factor = _factor(_kind(image), _kind(first))
-        return _sample_pixels(image, n_pixels // len(chosen)) * factor
+        return sample_pixels(image, n_pixels // len(chosen)) * factor
 
     samples = thread_map(sample, chosen, n_jobs if images.is_lazy else 1)
     widest = max(pixels.shape[1] for pixels in samples)
     return _kind(first), [np.broadcast_to(s, (len(s), widest)) for s in samples]
-
-
-def _extent(values: np.ndarray) -> tuple[float, float]:
-    """Return the least and greatest value but for 1%, and at least one hot pixel."""
-    n_pixels, n_channels = values.shape
-    n_outliers = (n_pixels // 100 + (n_pixels > 2)) * n_channels
-    ordered = np.sort(values, axis=None)
-    return float(ordered[n_outliers]), float(ordered[-1 - n_outliers])
-
-
-def _robust_range(pixels: np.ndarray, n_images: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the values of each channel that become 0 and 255."""
-    ordered = np.sort(np.ascontiguousarray(pixels.T))
-    # A sensor's hot pixel shows in every image.
-    n_outliers = min(max(len(pixels) // 2000, n_images), len(pixels) // 50)
-    least, most = ordered[:, 0], ordered[:, -1]
-    low, high = np.array([_percentiles(values, n_outliers) for values in ordered]).T
-    # In a channel that is flat but for its outliers, they are the signal.
-    margin = np.where(high > low, MARGIN * (high - low), np.inf)
-    low, high = np.maximum(low - margin, least), np.minimum(high + margin, most)
-
-    # A well-exposed 8-bit picture keeps its bytes and colours, in whatever dtype.
-    for white in (1.0, 255.0, 65535.0):
-        if low.min() >= 0 and high.max() <= white <= 4 * (high - low).max():
-            levels = ordered[:, ::16].clip(0, white) * (255 / white)
-            if np.abs(levels - levels.round()).max() < 1e-3:
-                return np.zeros_like(low), np.full_like(high, white)
-    return low, np.where(high > low, high, low + np.maximum(1, np.abs(low)))
-
-
-def _percentiles(ordered: np.ndarray, n_outliers: int) -> tuple[float, float]:
-    """Return the ends of sorted values, but for outliers and a code for no data."""
-    low, high = ordered[n_outliers], ordered[-1 - n_outliers]
-    if low > -NO_DATA and high < 10 * NO_DATA:
-        return low, high
-    start, stop = ordered.searchsorted([np.nextafter(low, np.inf), high])
-    if stop - start > 2 * n_outliers + 1:
-        first, last = ordered[start + n_outliers], ordered[stop - 1 - n_outliers]
-        if low <= -NO_DATA and first - low > last - first > 0:
-            low = first
-        if high >= 10 * NO_DATA and high - last > last - first > 0:
-            high = last
-    return low, high

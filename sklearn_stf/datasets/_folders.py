@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._input._decoders import SUFFIXES
-from .._input._readers import MaskReader, Palette, Void
+from .._input._masks import MaskReader, Palette, Void
 from .._input._sequence import ImageSequence
 
 # What systems, editors and authors leave beside images. Anything else may be a
