@@ -3,7 +3,7 @@
 import argparse
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,11 @@ def timed(
         result = function(*args)
         best = min(best, time.perf_counter() - start)
     return result, best
+
+
+def milliseconds(function: Callable, items: Iterable) -> float:
+    """Return the median time of one item."""
+    return 1000 * np.median([timed(function, item)[1] for item in items])
 
 
 def status_gb(field: str) -> float:

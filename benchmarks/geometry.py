@@ -9,14 +9,14 @@ SurfaceLayoutClassifier, which takes minutes, and only runs if it is named.
 
 import argparse
 import runpy
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from _common import milliseconds
 from PIL import Image, ImageEnhance, ImageOps
 from skimage.segmentation import felzenszwalb
 
@@ -30,7 +30,7 @@ from sklearn_stf.metrics import pixel_accuracy, segmentation_report
 RECIPE = runpy.run_path(Path(__file__).parents[1] / "tools/build_geometry_model.py")
 # Each sums the seven maps into coarser classes.
 TO_MAIN = np.eye(3, dtype=np.float32)[[1, 2, 2, 2, 2, 2, 0]]  # sky, ground, vertical
-TO_KINDS = np.eye(5, dtype=np.float32)[[0, 1, 1, 1, 2, 3, 4]]
+TO_KINDS = np.eye(5, dtype=np.float32)[RECIPE["KIND_OF_SURFACE"]]
 SWAP_SIDES = [0, 3, 2, 1, 4, 5, 6]
 
 
@@ -156,16 +156,6 @@ def walls(data: Path) -> None:
     show("alley01: left pixels likelier left than right", np.mean(lead[truth == 1] > 0))
     show("alley01: right pixels likelier right", np.mean(lead[truth == 3] < 0))
     show("alley01: seven classes", np.mean(maps.argmax(axis=-1) == truth))
-
-
-def milliseconds(function: Callable, photos: Iterable[np.ndarray]) -> float:
-    """Return the median time of one photo."""
-    times = []
-    for photo in photos:
-        start = time.perf_counter()
-        function(photo)
-        times.append(time.perf_counter() - start)
-    return 1000 * np.median(times)
 
 
 def speed(data: Path) -> None:

@@ -7,7 +7,6 @@ day_right, places/nordland/summer and winter, and for speed camvid/train/images.
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import compress
@@ -16,8 +15,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pandas as pd
+from _common import milliseconds
+from _peers import HogPeer
 from PIL import Image
-from skimage.feature import hog
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
@@ -70,8 +70,7 @@ def unit(vector: np.ndarray) -> np.ndarray:
 
 
 def describe_hog(photo: np.ndarray) -> np.ndarray:
-    small = cv2.resize(grey(photo), (128, 128), interpolation=cv2.INTER_AREA)
-    return unit(hog(small, 9, (16, 16), (2, 2)))
+    return unit(HogPeer(size=(128, 128)).describe(photo))
 
 
 def describe_im2gps(photo: np.ndarray) -> np.ndarray:
@@ -143,16 +142,6 @@ def report_quality(
             for method, arguments in methods.items()
         }
     print(pd.DataFrame(results).round(1).to_string())
-
-
-def milliseconds(function: Callable, queries: np.ndarray) -> float:
-    """Return the median time of one query."""
-    times = []
-    for query in queries:
-        start = time.perf_counter()
-        function(query)
-        times.append(time.perf_counter() - start)
-    return 1000 * np.median(times)
 
 
 def report_speed(root: Path, n_jobs: int, seed: int) -> None:

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._input import Images, ValueRange, check_images
-from ._input._confusion import Confusion, compare_predictions
+from ._scoring import Confusion, compare_predictions
 from ._sklearn import _fit_context
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -2,6 +2,11 @@
 
 from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state
 
 from ._sklearn import Interval, RealNotInt, StrOptions
 from ._trees import FEATURE_TYPES
@@ -28,3 +33,14 @@ def count_samples(max_samples: float, n: int) -> int:
     if isinstance(max_samples, Integral):
         return min(int(max_samples), n)
     return max(1, round(max_samples * n))
+
+
+def draw_seed(random_state: int | np.random.RandomState | None) -> int:
+    return check_random_state(random_state).randint(2**31 - 1)
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """Clone a wrapped estimator, and seed those of its parts that have no seed."""
+    params = sorted(estimator.get_params().items())
+    names = [n for n, v in params if n.split("__")[-1] == "random_state" and v is None]
+    return clone(estimator).set_params(**{n: seed + k for k, n in enumerate(names)})

@@ -5,12 +5,10 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from ._base import SegmenterMixin, atomic_fit
@@ -20,13 +18,14 @@ from ._input import (
     check_labels,
     check_result_size,
     decode_labels,
+    missing_pixels,
 )
 from ._parallel import batches, thread_map
-from ._params import MAX_SAMPLES, count_samples
+from ._params import MAX_SAMPLES, draw_seed, seeded_clone
+from ._patches import cut_out, draw_pixels, draw_quotas
 from ._sklearn import HasMethods, Interval
 
 MAX_CHUNK = 2**14  # patches per call: more gain nothing, and would delay Ctrl-C
-MIN_PER_CLASS = 5  # enough for a classifier that cross-validates inside
 
 
 def _has_proba(self: "PixelClassifier") -> bool:
@@ -131,16 +130,17 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         """
         images = self._check_fit_images(X)
         labels = check_labels(y, images, self.ignore_label, self.n_jobs)
-        rng = np.random.default_rng(
-            check_random_state(self.random_state).randint(2**31 - 1)
-        )
-        estimator = _seeded_clone(self.estimator, rng)
+        rng = np.random.default_rng(seed := draw_seed(self.random_state))
+        estimator = self.estimator
+        if estimator is None:
+            estimator = ExtraTreesClassifier(32, min_samples_leaf=3)
+        estimator = seeded_clone(estimator, seed)
         side, n_channels = int(self.patch_size), self.n_features_in_
         self._patch_shape = side, side, n_channels
         self._flatten = _takes_only_tables(estimator)
 
         counts = labels.counts.sum(axis=0)[None] if images.is_table else labels.counts
-        quotas = _draw_quotas(counts, self.max_samples, rng)
+        quotas = draw_quotas(counts, self.max_samples, rng)
         check_result_size((quotas.sum(), *self._patch_shape), np.uint8, "the patches")
         generators = rng.spawn(len(quotas))
 
@@ -152,9 +152,9 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
             else:
                 labels.check_shape(i, image)
                 indices = labels.encode(labels[i]).ravel()
-            if image.dtype.kind == "f":
-                indices[~np.isfinite(image).all(axis=-1).ravel()] = -1
-            pixels = _draw_pixels(indices, quotas[i], generators[i])
+            if (missing := missing_pixels(image)) is not None:
+                indices[missing.ravel()] = -1
+            pixels = draw_pixels(indices, quotas[i], generators[i])
             return self._patches(image, pixels, images.is_table)[0], indices[pixels]
 
         sampled = np.flatnonzero(quotas.any(axis=1)).tolist()
@@ -233,9 +233,9 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         if missing is not None:
             finite = ~missing[rows, columns]
             pixels, rows, columns = pixels[finite], rows[finite], columns[finite]
-        patches = _cut_out(values, rows, columns, side)
+        patches = cut_out(values, rows, columns, side)
         if missing is not None:
-            holes = _cut_out(missing[..., None], rows, columns, side)
+            holes = cut_out(missing[..., None], rows, columns, side)
             patches = np.where(holes, values[rows, columns, None, None], patches)
         if is_table:
             patches = np.broadcast_to(patches, (len(pixels), *self._patch_shape)).copy()
@@ -273,63 +273,6 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         if images.is_table:
             return apply_to_image(0)[:, None]
         return thread_map(apply_to_image, range(len(images)), self.n_jobs, "Predicting")
-
-
-def _cut_out(
-    image: np.ndarray, rows: np.ndarray, columns: np.ndarray, side: int
-) -> np.ndarray:
-    """Return the patches around some pixels, as ``(n, side, side, C)``."""
-    margins = side // 2, (side - 1) // 2
-    padded = np.pad(image, (margins, margins, (0, 0)), mode="edge")
-    # NumPy copies a patch's row much faster as one item than as an array.
-    lines = sliding_window_view(
-        padded.reshape(len(padded), -1), padded[0, :side].size, 1
-    )
-    lines = lines[:, :: image.shape[2]].view(f"V{lines.shape[2]}")[..., 0]
-    patches = sliding_window_view(lines, side, axis=0)[rows, columns]
-    return patches.view(image.dtype).reshape(len(rows), side, side, image.shape[2])
-
-
-def _draw_quotas(
-    counts: np.ndarray, max_samples: int | float, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw how many pixels to take from each image (rows) and class (columns)."""
-    totals = counts.sum(axis=0)
-    n_labelled = int(totals.sum())
-    wanted = count_samples(max_samples, n_labelled)
-    if wanted >= n_labelled:
-        return counts
-    sizes = totals.clip(max=np.clip(wanted // len(totals), 1, MIN_PER_CLASS))
-    if (rest := wanted - sizes.sum()) > 0:
-        spare = np.cumsum(totals - sizes)
-        sizes += np.diff(np.rint(spare / spare[-1] * rest), prepend=0).astype(int)
-    quotas = np.empty_like(counts)
-    for c, size in enumerate(np.minimum(sizes, totals)):
-        ranks = rng.choice(totals[c], size, replace=False)
-        owners = np.searchsorted(np.cumsum(counts[:, c]), ranks, side="right")
-        quotas[:, c] = np.bincount(owners, minlength=len(counts))
-    return quotas
-
-
-def _draw_pixels(
-    indices: np.ndarray, quotas: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw the positions of up to ``quotas[c]`` pixels of each class ``c``."""
-    drawn = []
-    for c in np.flatnonzero(quotas):
-        pixels = np.flatnonzero(indices == int(c))
-        drawn.append(rng.choice(pixels, min(quotas[c], len(pixels)), replace=False))
-    return np.sort(np.concatenate(drawn))
-
-
-def _seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
-    if estimator is None:
-        estimator = ExtraTreesClassifier(32, min_samples_leaf=3)
-    estimator = clone(estimator)
-    for name, value in sorted(estimator.get_params().items()):
-        if name.split("__")[-1] == "random_state" and value is None:
-            estimator.set_params(**{name: int(rng.integers(2**31 - 1))})
-    return estimator
 
 
 def _takes_only_tables(estimator: Any) -> bool:

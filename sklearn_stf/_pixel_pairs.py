@@ -160,7 +160,7 @@ class RandomPixelPairFeatures(
         return table
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Draw the probes and compute the features, reading each file once.
+        """Draw the probes and compute the features.
 
         Parameters
         ----------

@@ -8,7 +8,14 @@ import numpy as np
 from sklearn import get_config
 
 from ._base import MapTransformerMixin, SegmenterMixin
-from ._input import Images, ImageSequence, LazyMap, check_result_size, decode_labels
+from ._input import (
+    Images,
+    ImageSequence,
+    LazyMap,
+    check_result_size,
+    decode_labels,
+    missing_pixels,
+)
 from ._parallel import checkpoint, thread_map
 from ._planes._field import Field
 from ._planes._windows import Window
@@ -25,18 +32,18 @@ def paint(
     n_jobs: int | None,
 ) -> np.ndarray | None:
     """Fill ``out`` from the tiles' fields, and return a mask of any NaN pixels."""
-    missing = np.zeros(image.shape[:2], bool) if image.dtype.kind == "f" else None
+    missing = np.zeros(image.shape[:2] if image.dtype.kind == "f" else 0, bool)
 
     def paint_strip(field: Field, strip: Window) -> None:
         out[strip.slices] = painter(field, strip)
-        if missing is not None and not np.isfinite(image[strip.slices]).all():
-            missing[strip.slices] = ~np.isfinite(image[strip.slices]).all(axis=-1)
+        if (holes := missing_pixels(image[strip.slices])) is not None:
+            missing[strip.slices] = holes
 
     for window, field in tiles:
         checkpoint()
         thread_map(partial(paint_strip, field), window.bands(1, n_jobs), n_jobs)
         del field  # before the next one is made
-    return missing if missing is not None and missing.any() else None
+    return missing if missing.any() else None
 
 
 def paint_proba(

@@ -5,21 +5,17 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
-    Options,
     RealNotInt,
     StrOptions,
-    validate_params,
 )
 from sklearn.utils.validation import _check_feature_names_in
 
 __all__ = [
     "HasMethods",
     "Interval",
-    "Options",
     "RealNotInt",
     "StrOptions",
     "_check_feature_names_in",
     "_fit_context",
     "_safe_indexing",
-    "validate_params",
 ]

@@ -86,7 +86,7 @@ def test_ctrl_c_stops_the_growth_of_one_large_tree(n_jobs, press_ctrl_c):
 @pytest.mark.parametrize("n_images", [1, 20])
 def test_ctrl_c_stops_predict_between_tiles(name, n_images, n_jobs, press_ctrl_c):
     model = make(name, n_jobs=n_jobs).fit(X, target(name))
-    calls = press_ctrl_c(Cascade, "field")
+    calls = press_ctrl_c(Cascade, "_field")
     with config_context(working_memory=0.1), pytest.raises(KeyboardInterrupt):
         model.predict([np.tile(X[0], (8, 8, 1))] * n_images)
     assert len(calls) <= n_jobs

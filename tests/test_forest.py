@@ -1,5 +1,7 @@
 """What the parameters and methods of SemanticTextonForestClassifier mean."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from models import IDS, X, Y, assert_same, classic, forest, write
@@ -266,3 +268,23 @@ def test_boosting_stops_once_the_labels_are_learned():
     assert leaves.shape == (1, 24, 32, 200)
     assert leaves[..., :8].any()
     assert not leaves[..., -1].any()
+
+
+def test_boosting_does_not_stop_before_a_rare_class_is_learned():
+    y = np.zeros((1, 120, 120), int)
+    y[0, 30, 40:44] = y[0, 90, 80:84] = 1
+    images = np.random.default_rng(0).normal(25 * y, 10)
+    model = SemanticTextonForestClassifier(
+        class_weight=None, n_stages=1, min_samples_leaf=1, random_state=0
+    )
+    assert model.fit(images, y).predict(images)[y == 1].mean() > 0.7
+
+
+def test_a_first_stage_that_probes_context_is_refused():
+    cascade = SemanticTextonForestClassifier(4, random_state=0).fit(X, Y)._cascade
+    stage = cascade.stages[0]
+    nodes = stage.forest.nodes.copy()
+    nodes["b"]["channel"] = len(cascade.cues.plane_names)
+    stage = replace(stage, forest=replace(stage.forest, nodes=nodes))
+    with pytest.raises(ValueError, match="do not fit"):
+        replace(cascade, stages=(stage, cascade.stages[1]))

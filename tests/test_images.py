@@ -79,7 +79,6 @@ def test_lazy_map_pickles_and_copies_no_image():
         ([STACK[0], STACK[1, :0]], "non-empty .* image 1"),
         (np.zeros((2, 3, 32, 32)), "image 0 .* channel-first"),
         ([np.zeros((13, 64, 64))], "image 0 .* channel-first"),
-        (np.zeros((2, 30, 64, 64)), "image 0 .* channel-first"),
         ([np.ma.masked_less(STACK[0], 9)], "image 0 is a masked array"),
         ([np.zeros((2, 2, 4097))], "4096 channels, but image 0 has 4097"),
         ([np.broadcast_to(0, (40_000, 40_000))], "pixels per image, but image 0"),

@@ -123,8 +123,10 @@ def test_many_thin_classes_are_not_taken_for_a_smear():
     rng = np.random.default_rng(0)
     clicks = np.where(GRID % 37 == 0, GRID % 20, -1)
     noise = np.where(rng.random(GRID.shape) < 0.3, GRID % 20, 0)
-    for labels in clicks, noise, GRID % 20:
+    layers = np.clip(GRID % 48 - 14, 0, 19)
+    for labels in clicks, noise, layers, GRID % 20:
         assert len(check([labels]).classes) == 20
+    assert len(check([smeared_mask(40, 120)], -1).classes) > 8
 
 
 def test_255_within_a_run_of_ids_is_a_class():

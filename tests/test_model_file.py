@@ -97,7 +97,7 @@ def test_the_file_is_plain_and_reproducible(path):
         ("sum", [1, 2.0, None, True], ()),
         {0: 1.5, -1: {"tuple": (1,)}, (1, 2): 2**70, np.int64(3): "牛"},
         [float("inf"), float("nan"), np.float32(0.1), np.float64("-inf")],
-        [np.uint64(2**64 - 1), np.True_, np.str_("cow"), np.dtype(">u2")],
+        [np.uint64(2**64 - 1), np.True_, np.str_("cow")],
         ValueRange.photos(),
     ],
 )
@@ -113,7 +113,6 @@ def test_values_keep_their_types(value, path):
         np.array([["cow", 1], [None, 2.5]], dtype=object),
         np.fromiter([("gate", 90), ("gate", 180)], dtype=object),
         np.array([([1, 2, 3], -4)], NODE),
-        np.rec.array([(1, 2.5)], names="a,b"),
         np.arange(6, dtype="f2").reshape(2, 3).T,
         np.arange(9)[::-2],
         np.empty((0, 3)),

@@ -14,6 +14,7 @@ from sklearn.model_selection import (
     HalvingGridSearchCV,
     RandomizedSearchCV,
     cross_val_score,
+    cross_validate,
     learning_curve,
     validation_curve,
 )
@@ -129,3 +130,11 @@ def test_a_dask_cluster_gives_the_same_scores(tmp_path):
         n_tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(n_tasks.values()) > 0
     assert_array_equal(search.cv_results_["mean_test_score"], expected)
+
+
+def test_several_scores_come_from_one_prediction():
+    names = ["mean_iou", "pixel_accuracy"]
+    together = cross_validate(make("forest"), X, Y, scoring=get_scorer(names), cv=2)
+    for name in names:
+        alone = cross_validate(make("forest"), X, Y, scoring=get_scorer(name), cv=2)
+        assert together[f"test_{name}"].tolist() == alone["test_score"].tolist()

@@ -283,3 +283,9 @@ def test_strokes_on_a_transparent_layer(name, write):
     layer[0, 1, 0] = 0
     with pytest.raises(ValueError, match="transparent pixels have the same colour"):
         read_labels(write(layer, name))
+
+
+@pytest.mark.parametrize("code", ["", "-1.#INF"])
+def test_an_unreadable_no_data_code_is_ignored(code, write):
+    path = write(IDS * 1.0, "a.tif", extratags=[(42113, "s", 0, code)])
+    assert_array_equal(read_image(path), IDS)

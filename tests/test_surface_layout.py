@@ -142,9 +142,9 @@ def test_bad_n_segments(n_segments):
 
 
 def test_tables_and_unfitted_models_are_refused(model):
-    with pytest.raises(ValueError, match="needs images"):
+    with pytest.raises(ValueError, match="2-D table"):
         quick().fit(np.eye(3), [0, 1, 1])
-    with pytest.raises(ValueError, match="needs images"):
+    with pytest.raises(ValueError, match="2-D table"):
         model.predict(np.eye(3))
     with pytest.raises(NotFittedError):
         quick().predict(two_tones()[0])

@@ -1,5 +1,6 @@
 """Pixels as users store them, through every estimator from end to end."""
 
+import joblib
 import numpy as np
 import pytest
 from models import (
@@ -18,6 +19,8 @@ from models import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+
+from sklearn_stf._input import _masks, _readers
 
 FORMS = {
     "uint16": X.astype(np.uint16) * 257,
@@ -159,3 +162,31 @@ def test_void_of_255_is_what_a_missing_pixel_gets(name):
     image[2, 3] = np.nan
     assert np.argwhere(model.predict([image])[0] == 255).tolist() == [[2, 3]]
     assert model.score(X, y) == pytest.approx((model.predict(X) == y)[y < 255].mean())
+
+
+@every_model
+def test_nan_in_a_fortran_ordered_image(name):
+    image = X[0] / 255
+    image[3, 4] = np.nan
+    expected = output(fitted(name), [image])
+    assert_same(output(fitted(name), [np.asfortranarray(image)]), expected)
+
+
+@every_model
+def test_use_leaves_a_model_s_hash_alone(name):
+    model = make(name).fit(X, target(name))
+    before = joblib.hash(model)
+    output(model, X[:1])
+    assert joblib.hash(model) == before
+
+
+@every_learner
+def test_fit_decodes_each_file_once(name, tmp_path, monkeypatch):
+    images = write(tmp_path / "images", X)
+    y = write(tmp_path / "labels", Y) if name in SEGMENTERS else target(name)
+    opened, decode = [], _readers.decode
+    for module in _readers, _masks:
+        monkeypatch.setattr(module, "decode", lambda p: opened.append(p) or decode(p))
+    make(name).fit(images, y)
+    assert set(images) <= set(opened)
+    assert len(opened) == len(set(opened))

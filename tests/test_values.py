@@ -91,6 +91,12 @@ def test_grey_file_stored_as_rgb_suits_a_grey_model(tmp_path):
     assert_array_equal(found, PHOTO[..., :1])
 
 
+def test_as_many_channels_as_columns_are_suspect_only_in_the_first_image():
+    with pytest.raises(ValueError, match="channel-first"):
+        learn(np.zeros((30, 64, 64)))
+    assert learn(np.zeros((64, 64, 64)), np.zeros((30, 64, 64))).n_channels == 64
+
+
 def test_mixed_training_forms():
     mixed = learn(PHOTO, PHOTO / 255, PHOTO * np.uint16(257))
     assert_array_equal(convert(mixed, PHOTO / 255), PHOTO)

@@ -1,7 +1,7 @@
 """The packaged model: one forest finds the walls, and another the side they face.
 
 No photo with labelled sides was at hand, so the second learned from rendered streets.
-It sees slopes and outlines only, in which those resemble real ones.
+It sees slopes, outlines and position, in which those resemble real ones.
 """
 
 from functools import cache

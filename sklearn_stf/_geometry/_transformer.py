@@ -16,8 +16,9 @@ from .._input import (
     ImageSequence,
     LazyMap,
     ValueRange,
-    check_images,
+    check_pictures,
     check_result_size,
+    missing_pixels,
 )
 from .._planes._gradients import N_ORIENTATIONS, oriented_gradients
 from .._planes._picture import read_window
@@ -120,7 +121,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         self
             The fitted transformer.
         """
-        images = _check_photos(X)
+        images = check_pictures(X)
         if self.estimator is None:
             self._check_fit_images(images, ValueRange.photos())
             self.estimator_, self.side_estimator_ = deepcopy(load_forests())
@@ -152,7 +153,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
             They are computed on access if ``X`` is paths or an `ImageSequence`, or if
             they would exceed ``working_memory``.
         """
-        images = self._check_predict_images(_check_photos(X))
+        images = self._check_predict_images(check_pictures(X))
         self._validate_params()  # they act here, and may have changed since fit
         bytes_per_pixel = 4 * len(self.get_feature_names_out()) / int(self.stride) ** 2
         return gather_maps(images, self._maps, bytes_per_pixel, self.n_jobs)
@@ -184,8 +185,10 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
     def _maps(self, images: Images, i: int) -> LazyMap:
         image, stride = self._value_range.read(images, i), int(self.stride)
         shape = image.shape[:2]
-        pixels, missing = read_window(image, Window.whole(shape), self._value_range)
-        photo = standardize(pixels, self.n_jobs)
+        missing = missing_pixels(image)
+        if self.gradients or self.side_estimator_ is not None:
+            pixels, _ = read_window(image, Window.whole(shape), self._value_range)
+            photo = standardize(pixels, self.n_jobs)
         parts = [_gradient_maps(photo)] if self.gradients else []
         if self.side_estimator_ is None:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, image))[0]
@@ -206,16 +209,6 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
             return maps
 
         return LazyMap((height, width, n_maps), compute)
-
-
-def _check_photos(X: Any) -> Images:
-    images = check_images(X)
-    if images.is_table:
-        raise ValueError(
-            f"Expected photos, but X is a 2-D table of {len(images)} rows, and single "
-            "pixels have no layout. If it is a lone grey photo, wrap it in a list."
-        )
-    return images
 
 
 def _gradient_maps(photo: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Validate and read images and labels, for every estimator."""
 
 from ._ids import IGNORE_LABEL_CONSTRAINT
-from ._images import Images, check_images
+from ._images import Images, check_images, check_pictures, missing_pixels
 from ._labels import Labels, check_labels, decode_labels
-from ._limits import MAX_CHANNELS, MAX_CLASSES, MAX_PIXELS, check_result_size
+from ._limits import check_result_size
 from ._masks import read_labels
 from ._readers import read_image
 from ._sequence import ImageSequence, LazyMap
@@ -11,9 +11,6 @@ from ._values import ValueRange
 
 __all__ = [
     "IGNORE_LABEL_CONSTRAINT",
-    "MAX_CHANNELS",
-    "MAX_CLASSES",
-    "MAX_PIXELS",
     "ImageSequence",
     "Images",
     "Labels",
@@ -21,8 +18,10 @@ __all__ = [
     "ValueRange",
     "check_images",
     "check_labels",
+    "check_pictures",
     "check_result_size",
     "decode_labels",
+    "missing_pixels",
     "read_image",
     "read_labels",
 ]

@@ -142,8 +142,7 @@ def _decode_tiff(file: BinaryIO) -> Raster:
         pixels = pixels.reshape(*pixels.shape[:2], -1)
         colormap = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
         orientation = page.tags.valueof(_ORIENTATION_TAG, 1)
-        # page.nodata is 0 for the lowest float32, which is the commonest code.
-        no_data = float(page.tags.valueof(_NO_DATA_TAG, math.nan))
+        no_data = _parse_no_data(page.tags.valueof(_NO_DATA_TAG, ""))
 
     lossy = page.compression == COMPRESSION.JPEG
     if colormap is not None:
@@ -168,6 +167,14 @@ def _decode_tiff(file: BinaryIO) -> Raster:
     return Raster(
         pixels, colormap, lossy, orientation, alpha, space == "MINISWHITE", no_data
     )
+
+
+def _parse_no_data(text: str) -> float:
+    # tifffile's own parser gives 0 for the lowest float32, the commonest code.
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:  # absent, or an infinity in the spelling of some C library
+        return math.nan
 
 
 def _order_axes(axes: str, shape: tuple[int, ...]) -> list[int]:

@@ -55,34 +55,40 @@ def count_ids(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     ids, codes = factorize(values, name)
     counts = np.zeros(len(ids), np.int64)
     count_pairs(codes, codes, 0, counts)
-    if np.count_nonzero(counts) > MIN_SPECK_IDS:
-        check_unsmeared(ids, codes, name)
     return ids[counts > 0], counts[counts > 0]
 
 
-def check_unsmeared(ids: np.ndarray, codes: np.ndarray, name: str) -> None:
-    """Refuse a map most of whose ids are specks that lie beside each other.
+def check_unsmeared(values: np.ndarray, name: str) -> None:
+    """Refuse a map that is speckled both across and down, as JPEG leaves borders."""
+    if len(specks := _find_specks(values, name)) and len(_find_specks(values.T, name)):
+        raise ValueError(
+            f"Expected regions of equal ids, but {len(specks)} of the ids of {name} "
+            f"({_list(specks)}) are specks along borders. It looks smeared by JPEG "
+            "compression or by resizing. Use the original, saved as PNG, or pass "
+            "ignore_label=-1 if they are all classes."
+        )
 
-    That is what JPEG leaves along borders. Thin or single-pixel labels lie beside the
-    background, and labels in no order beside anything.
+
+def _find_specks(values: np.ndarray, name: str) -> np.ndarray:
+    """Return the ids that are specks along rows, if most are, and beside each other.
+
+    Thin or single-pixel labels lie beside the background, and labels in no order
+    beside anything.
     """
-    if not MIN_SPECK_IDS < len(ids) <= 256:
-        return
+    ids, codes = factorize(values, name)
+    if len(ids) > 256:
+        return ids[:0]
     pairs = np.zeros((len(ids), len(ids)), np.int64)
     count_pairs(codes[:-1], codes[1:], len(ids), pairs.reshape(-1))
     counts, repeats = pairs.sum(axis=1), pairs.diagonal()
     specks = np.flatnonzero(2 * repeats < counts)
     if len(specks) < max(MIN_SPECK_IDS, 0.6 * len(counts.nonzero()[0])):
-        return
+        return ids[:0]
     n_specks = counts[specks].sum()
     by_chance = n_specks / len(codes)
     together = (pairs[np.ix_(specks, specks)].sum() - repeats[specks].sum()) / n_specks
-    if by_chance < 0.6 and together > by_chance + (1 - by_chance) / 4:
-        raise ValueError(
-            f"Expected regions of equal ids, but {len(specks)} of the ids of {name} "
-            f"({_list(ids[specks])}) are specks along borders. It looks smeared by "
-            "JPEG compression or by resizing. Use the original, saved as PNG."
-        )
+    is_smear = by_chance < 0.6 and together > by_chance + (1 - by_chance) / 4
+    return ids[specks] if is_smear else ids[:0]
 
 
 def check_class_count(n_classes: int, name: str) -> None:

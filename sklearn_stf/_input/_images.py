@@ -1,101 +1,25 @@
 """One view of everything that may be passed as ``X``."""
 
 import math
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, Self, TypeGuard
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import DTypeLike
 from scipy.sparse import issparse
-from sklearn import get_config
 from sklearn.utils import check_array
 
 from .._sklearn import _safe_indexing
+from ._items import Items, as_array, as_items, holds_numbers, is_path
 from ._limits import MAX_CHANNELS, MAX_PIXELS, check_result_size
 from ._readers import read_image
 from ._sequence import ImageSequence, LazyMap
 
-KEPT_SHARE = 1 / 4  # of working_memory, for images between two readings
-
 Steps = Callable[[Sequence[int]], Sequence[int]]
 
 
-def is_path(item: object) -> TypeGuard[str | os.PathLike]:
-    return isinstance(item, str | os.PathLike)
-
-
-def as_items(values: Any, name: str) -> Any:
-    """Return a list, an array or an `ImageSequence`, reading and copying nothing."""
-    if is_path(values):
-        raise ValueError(
-            f"{name} must hold one item per image, got the lone path "
-            f"{os.fspath(values)!r}: wrap it in a list. For a folder, see "
-            "sklearn_stf.datasets."
-        )
-    if isinstance(values, ImageSequence):
-        return values
-    if isinstance(values, Sequence | pd.Series):
-        return list(values)
-    if isinstance(values, Iterator | Mapping | set) or values is None:
-        raise ValueError(
-            f"{name} must be an array, a list or an ImageSequence with one item per "
-            f"image, got {type(values).__name__}."
-        )
-    return as_array(values, name)
-
-
-def as_array(values: Any, name: str) -> np.ndarray:
-    """Convert like `numpy.asarray`, which would silently drop a mask."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(
-            f"Expected a plain array, but {name} is a masked array. Fill it: with NaN "
-            "for an image, with the ignored label for a label map."
-        )
-    return np.asarray(values)
-
-
-def holds_numbers(items: Any) -> bool:
-    """Tell a plain array from a collection of arrays and paths."""
-    return isinstance(items, np.ndarray) and (
-        items.ndim != 1 or items.dtype.kind not in "OUT"
-    )
-
-
-def is_lazy(items: Any) -> bool:
-    """Tell whether taking an item may read a file or compute a map."""
-    if isinstance(items, Sequence | pd.Series | np.ndarray):
-        return not holds_numbers(items) and any(map(is_path, items))
-    return isinstance(items, ImageSequence)
-
-
-class Items:
-    """Arrays and paths, one per image, that errors can name."""
-
-    noun = "image"
-
-    def __init__(self, items: Any) -> None:
-        self._items = items
-        self.is_lazy = is_lazy(items)
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def path(self, i: int) -> str | None:
-        """Return the file that item ``i`` comes from, if any."""
-        items = self._items
-        source = items.path(i) if isinstance(items, ImageSequence) else items[i]
-        return os.fspath(source) if is_path(source) else None
-
-    def name(self, i: int) -> str:
-        """Return the words for item ``i`` in a message."""
-        path = self.path(i)
-        return f"{self.noun} {i}" + ("" if path is None else f" ('{path}')")
-
-
-class Images(Items):
+class Images(Items[np.ndarray]):
     """Validated images: ``images[i]`` is a raw ``(H, W, C)`` array.
 
     Attributes
@@ -117,20 +41,6 @@ class Images(Items):
         self.stack: np.ndarray | None = items if holds_numbers(items) else None
         self._steps: Steps | None = None
         self._shapes: dict[int, Sequence[int]] = {}
-        self._kept: dict[int, np.ndarray] = {}
-
-    def __getitem__(self, i: int) -> np.ndarray:
-        image = self._kept.pop(i, None)
-        return self._read(i) if image is None else image
-
-    def peek(self, i: int) -> np.ndarray:
-        """Return an image that will be asked for again; keep it if there is room."""
-        image = self[i]
-        kept = sum(each.nbytes for each in [image, *self._kept.values()])
-        if self.is_lazy and kept <= KEPT_SHARE * get_config()["working_memory"] * 2**20:
-            # A view would hold on to more than was counted.
-            self._kept[i] = np.ascontiguousarray(image)
-        return image
 
     def spread(self, n: int) -> list[int]:
         """Return the positions of up to ``n`` images, evenly spaced."""
@@ -207,8 +117,25 @@ class Images(Items):
         self, function: Callable[["Images", int], np.ndarray | LazyMap]
     ) -> ImageSequence:
         """Return the sequence of ``function(self, i)``, computed on access."""
-        self._kept.clear()
+        self.forget()
         return ImageSequence(range(len(self)), partial(function, self))
+
+
+def missing_pixels(image: np.ndarray) -> np.ndarray | None:
+    """Return the mask of pixels with a NaN or an infinity, or None if there is none."""
+    if image.dtype.kind != "f" or (finite := np.isfinite(image)).all():
+        return None
+    return np.ascontiguousarray(~finite.all(axis=-1))
+
+
+def check_pictures(X: Any) -> Images:
+    """Validate ``X`` for a method that needs more than single pixels."""
+    if (images := check_images(X)).is_table:
+        raise ValueError(
+            f"Expected images, but X is a 2-D table of {len(images)} single pixels. If "
+            "it is a lone grey image, wrap it in a list."
+        )
+    return images
 
 
 def check_images(X: Any) -> Images:
@@ -269,9 +196,7 @@ def _check_image(item: Any, name: str) -> np.ndarray:
         )
     image = np.atleast_3d(image)
     height, width, n_channels = image.shape
-    if min(width, n_channels) >= max(
-        16, height + 1 if width == n_channels else 4 * height
-    ):
+    if min(width, n_channels) >= max(16, 4 * height):
         raise ValueError(
             f"Expected channels last, but {name} has shape {image.shape}, which looks "
             "channel-first: use np.moveaxis(image, 0, -1). Pass a multi-page stack as "

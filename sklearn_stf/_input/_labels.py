@@ -9,32 +9,37 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._parallel import thread_map
 from ._ids import (
+    MIN_SPECK_IDS,
     check_class_count,
     check_plausible,
+    check_unsmeared,
     compact,
     count_ids,
     factorize,
     resolve_ignored,
 )
-from ._images import Images, Items, as_array, as_items, holds_numbers, is_path
+from ._images import Images, missing_pixels
+from ._items import Items, as_array, as_items, holds_numbers, is_path
 from ._masks import MaskReader
 from ._tally import look_up
 
 
-class LabelMaps(Items):
+class LabelMaps(Items[np.ndarray | None]):
     """Label maps as they were passed: ``maps[i]`` is ``(H, W)``, or None."""
 
     noun = "label map"
 
     def __init__(self, items: Any) -> None:
         super().__init__(items)
-        self._read = MaskReader()
+        self._read_file = MaskReader()
 
-    def __getitem__(self, i: int) -> np.ndarray | None:
+    def _read(self, i: int) -> np.ndarray | None:
         item = self._items[i]
         if item is None:
             return None
-        values = self._read(item) if is_path(item) else as_array(item, self.name(i))
+        values = (
+            self._read_file(item) if is_path(item) else as_array(item, self.name(i))
+        )
         if values.ndim == 3 and values.shape[-1] == 1:
             values = values[..., 0]
         if values.ndim != 2 or values.dtype.kind not in "buif":
@@ -80,7 +85,7 @@ class Labels:
         return len(self.counts)
 
     def __getitem__(self, i: int) -> np.ndarray:
-        values = self._maps[i] if self.stack is None else self.stack[i]
+        values = self._maps.peek(i) if self.stack is None else self.stack[i]
         if values is None:
             return np.broadcast_to(self.ignored, self.shapes[i])
         return values
@@ -182,16 +187,18 @@ def _check_label_maps(
     has_gaps = _has_gaps(images)
 
     def scan(i: int) -> tuple[np.ndarray, np.ndarray, tuple[int, ...], bool]:
-        values = maps[i]
+        values = maps.peek(i)
         if values is None:
             nothing = np.empty(0, np.int64)
             return nothing, nothing, tuple(images.full_shape(i)), True
-        shape = values.shape
-        if has_gaps:  # labels under NaN must not sway the classes' weights
-            image = images.peek(i)
-            check_same_size(images.name(i), image.shape, maps.name(i), shape)
-            values = values[np.isfinite(image).all(axis=-1)]
-        return *count_ids(values, maps.name(i)), shape, values.dtype == bool
+        ids, counts = count_ids(values, maps.name(i))
+        if len(ids) > MIN_SPECK_IDS and ignore_label != -1:
+            check_unsmeared(values, maps.name(i))
+        if has_gaps and (missing := missing_pixels(images.peek(i))) is not None:
+            # Labels under NaN must not sway the classes' weights.
+            check_same_size(images.name(i), missing.shape, maps.name(i), values.shape)
+            ids, counts = count_ids(values[~missing], maps.name(i))
+        return ids, counts, values.shape, values.dtype == bool
 
     found, counted, shapes, are_bool = zip(
         *thread_map(scan, range(len(maps)), n_jobs, "Reading labels"), strict=True
@@ -215,8 +222,8 @@ def _check_label_maps(
 
 def _has_gaps(images: Images) -> bool:
     """Judge by a few images whether NaN pixels are common enough to matter."""
-    return images.peek(0).dtype.kind == "f" and not all(
-        np.isfinite(images.peek(i)[::2, ::2]).all() for i in images.spread(32)
+    return images.peek(0).dtype.kind == "f" and any(
+        missing_pixels(images.peek(i)) is not None for i in images.spread(32)
     )
 
 

@@ -70,6 +70,9 @@ class MaskReader:
         self.palette, self.void = palette, void
         self._seen: dict[int, tuple[list[int], str | os.PathLike]] = {}
 
+    def __reduce__(self) -> tuple:
+        return MaskReader, (self.palette, self.void)  # what it has read is no state
+
     def __call__(self, path: str | os.PathLike) -> np.ndarray:
         raster = decode(path)
         try:

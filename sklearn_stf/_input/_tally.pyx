@@ -1,4 +1,4 @@
-"""Count and translate label codes."""
+"""Count and translate label codes, which `factorize` keeps below its ids' number."""
 
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t
 
@@ -26,6 +26,8 @@ def count_pairs(
         code_t first_varies
         other_code_t second_varies
 
+    if second.shape[0] != size:
+        raise ValueError("Expected as many codes on both sides.")
     with nogil:
         for block in range(size // BLOCK):
             # Label maps are mostly flat, and increments of one counter wait for each
@@ -48,6 +50,8 @@ def look_up(const code_t[::1] codes, const int16_t[::1] table, int16_t[::1] out)
     """Write ``table[codes]``."""
     cdef Py_ssize_t i
 
+    if out.shape[0] != codes.shape[0]:
+        raise ValueError("The result does not fit the codes.")
     with nogil:
         for i in range(codes.shape[0]):
             out[i] = table[codes[i]]

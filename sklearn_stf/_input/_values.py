@@ -7,7 +7,7 @@ import numpy as np
 
 from .._parallel import thread_map
 from ._decoders import is_grey
-from ._images import Images
+from ._images import Images, missing_pixels
 from ._limits import MAX_CHANNELS
 from ._quantize import quantize
 from ._statistics import extent, robust_range, sample_pixels, spread
@@ -108,7 +108,8 @@ class ValueRange:
         """Return ``images.stack``, checked as a whole and at its extremes."""
         assert images.stack is not None
         stack = self._check(images.stack, "X", is_file=False)
-        if stack.itemsize > 1 and len(stack) > 1 and not images.is_table:
+        # A small patch may be all shadow, which says nothing about its scale.
+        if stack.itemsize > 1 and stack[0, ..., 0].size >= 512:
             rows, cols = spread(stack.shape[1:3], 16)
             some = stack[:, rows, cols].reshape(len(stack), -1)
             peaks = np.fmax.reduce(np.abs(some, dtype=float), axis=1)
@@ -142,7 +143,7 @@ class ValueRange:
         out = np.empty(array.shape, np.uint8)
         if quantize(rows, low, gain, out.reshape(rows.shape)):
             return out, None
-        return out, ~np.isfinite(array).all(axis=-1)
+        return out, missing_pixels(array)
 
     def _check(self, array: np.ndarray, name: str, is_file: bool) -> np.ndarray:
         array = _match_channels(
@@ -244,6 +245,12 @@ def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.nda
     """Return the first image's kind, and pixels of a few images in its units."""
     first = images.peek(0)
     height, width, n_channels = first.shape
+    if width == n_channels > max(height, 15):
+        raise ValueError(
+            f"Expected channels last, but {images.name(0)} has shape {first.shape}, "
+            "which looks channel-first: use np.moveaxis(image, 0, -1). If it is not, "
+            "start X with an image of another width."
+        )
     n_pixels = min(2**16, 2**22 // n_channels)
     # Small patches say little each, so it takes more of them.
     chosen = images.spread(int(np.clip(n_pixels // (height * width), 32, 512)))

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import (
     assert_all_finite,
-    check_random_state,
     column_or_1d,
 )
 from sklearn.utils.multiclass import type_of_target
@@ -19,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import ImageEstimatorMixin, atomic_fit
 from .._input import Images, check_images, check_result_size
 from .._parallel import batches, thread_map
-from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples
+from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, count_samples, draw_seed
 from .._planes._frame import PLAIN_VIEW, Frame, thin
 from .._sklearn import Interval, StrOptions
 from .._trees import Forest, Splitter, encode_feature_types, grow_trees
@@ -224,7 +223,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self
             The fitted estimator.
         """
-        encode_feature_types(self.feature_type)  # to refuse it before reading files
+        feature_types = encode_feature_types(self.feature_type)
         images = self._check_fit_images(thin(check_images(X), self.radius))
         self.classes_, places = _encode_places(y, len(images))
         self._frame = frame = Frame.learn(images, self.radius)
@@ -235,8 +234,9 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         planes = self._read_references(images, normalize)
         self._augmented = augment
         views = JITTERS if augment else PLAIN_VIEW
-        voters = Voters(self._grow(planes, places, views), self.voting == "margin")
         by_place = np.argsort(places, kind="stable")
+        forest = self._grow(planes, places, by_place, views, feature_types)
+        voters = Voters(forest, self.voting == "margin")
 
         def tally(which: slice) -> csr_array:
             chosen = by_place[which]
@@ -252,11 +252,15 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         return self
 
     def _grow(
-        self, planes: np.ndarray, places: np.ndarray, views: np.ndarray
+        self,
+        planes: np.ndarray,
+        places: np.ndarray,
+        by_place: np.ndarray,
+        views: np.ndarray,
+        feature_types: np.ndarray,
     ) -> Forest:
         """Grow the trees in groups, each on one window of a few images."""
-        frame, feature_types = self._frame, encode_feature_types(self.feature_type)
-        by_place = np.argsort(places, kind="stable")
+        frame = self._frame
         n_drawn = count_samples(self.max_samples, len(places))
         depth: Any = self.max_depth or n_drawn * len(views)
         if depth == "auto":
@@ -266,9 +270,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             normalizer.channels if normalizer else range(self.n_features_in_), np.uint16
         )
 
-        rng = np.random.default_rng(
-            check_random_state(self.random_state).randint(2**31 - 1)
-        )
+        rng = np.random.default_rng(draw_seed(self.random_state))
         sizes = np.bincount(np.arange(self.n_estimators) % MAX_WINDOWS)
         # Drawing the corners themselves would leave few windows on the borders.
         span = max(round(self.window * frame.side), min(2, frame.side))
@@ -312,7 +314,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self._normalizer = Normalizer.learn(planes) if normalize else None
         thread_map(
             lambda which: store(self._normalize(planes[:, which]), which),
-            batches(len(images), CHUNK),
+            batches(len(images) if normalize else 0, CHUNK),
             self.n_jobs,
         )
         return planes

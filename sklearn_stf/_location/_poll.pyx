@@ -26,7 +26,7 @@ def add_votes(
     cdef int64_t strength
     cdef Py_ssize_t first, last, tree, i, k, leaf
     cdef Py_ssize_t n_trees = leaves.shape[0], n = leaves.shape[1]
-    cdef volatile uint16_t touched
+    cdef volatile uint16_t _touched
     with nogil:
         last = 0
         while last < n_trees:
@@ -35,7 +35,7 @@ def add_votes(
             for tree in range(first, last):
                 for i in range(n):
                     k = starts[leaves[tree, i]]
-                    touched = places[k] + weights[k]
+                    _touched = places[k] + weights[k]
             for tree in range(first, last):
                 for i in range(n):
                     leaf, strength = leaves[tree, i], strengths[tree, i]

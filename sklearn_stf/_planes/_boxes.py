@@ -1,5 +1,6 @@
-"""Where boxes lie."""
+"""Box means on regular grids of cells."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -49,9 +50,13 @@ def _cell_edges(size: int, step: float, half_width: float) -> np.ndarray:
     return box_edges(cell_centres(size, step), half_width, size)
 
 
+def count_cells(size: int, step: float) -> int:
+    return math.ceil(size / step - 1e-9)
+
+
 def cell_centres(size: int, step: float) -> np.ndarray:
     """Return the centres of the cells, ``step`` long, that cover ``size`` pixels."""
-    return (np.arange(int(np.ceil(size / step - 1e-9))) + 0.5) * step
+    return (np.arange(count_cells(size, step)) + 0.5) * step
 
 
 def pool(

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -44,7 +43,7 @@ class Cues:
         """How many cells away a pixel can still affect a cell."""
         return math.ceil(2 * max(self.scales, default=0) / self.stride)
 
-    @cached_property
+    @property
     def plane_names(self) -> list[str]:
         bands = ["L", "a", "b"] if self.is_rgb else range(self.n_bands)
         names = {

@@ -68,7 +68,9 @@ def read_window(
         return pixels, None
     wider = window.grow(FILL_REACH, image.shape)
     inner = window.within(wider).slices
-    pixels, holes = value_range.to_bytes(image[wider.slices])
+    holes: np.ndarray | None = missing
+    if wider != window:
+        pixels, holes = value_range.to_bytes(image[wider.slices])
     assert holes is not None
     nearest = distance_transform_edt(holes, return_distances=False, return_indices=True)
     rows, cols = nearest[0][inner], nearest[1][inner]

@@ -11,7 +11,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._base import atomic_fit, ignored_label
-from .._input import Images, ImageSequence, ValueRange, check_images, check_result_size
+from .._input import (
+    Images,
+    ImageSequence,
+    ValueRange,
+    check_images,
+    check_pictures,
+    check_result_size,
+)
 from .._parallel import thread_map
 from .._planes._field import Field
 from .._planes._picture import Picture
@@ -156,12 +163,9 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
         """
         images = check_images(X)
         estimator = clone(self.estimator)
-        is_forest = isinstance(estimator, SemanticTextonForestClassifier)
-        self.estimator_ = estimator.fit(images if is_forest else X, y)
-        steps, forest = _find_forest(self.estimator_)
-        self._check_fit_images(
-            images, forest._value_range if forest and not steps else None
-        )
+        is_ours = type(estimator).__module__.startswith("sklearn_stf.")
+        self.estimator_ = estimator.fit(images if is_ours else X, y)
+        self._check_fit_images(images, getattr(self.estimator_, "_value_range", None))
         self.classes_ = np.asarray(self.estimator_.classes_)
         self.ignore_label_ = ignored_label(self.estimator_)
         return self
@@ -171,8 +175,12 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
         forest = _find_forest(self.estimator_)[1]
         return forest.n_jobs if forest and self.n_jobs is None else self.n_jobs
 
-    def _similarity(self) -> Similarity:
+    def _check_predict_images(self, X: Any) -> Images:
+        images = super()._check_predict_images(X)
         self._validate_params()  # they act in predict, and may have changed since fit
+        return images
+
+    def _similarity(self) -> Similarity:
         return Similarity(
             int(self.patch_size),
             int(self.n_bins),
@@ -192,14 +200,12 @@ class CSSRelabeler(FieldSegmenterMixin, MetaEstimatorMixin, BaseEstimator):
         steps, forest = _find_forest(self.estimator_)
         if forest is None:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, image))[0]
-            return _relabel_map(
-                similarity,
-                image,
-                self._value_range,
-                proba,
-                name,
-                self._n_jobs,
-                n_classes,
+            if np.shape(proba)[2:] != (n_classes,):
+                raise ValueError(
+                    f"Expected {n_classes} probabilities a pixel of {name}."
+                )
+            return image, _relabel_map(
+                similarity, image, self._value_range, proba, name, self._n_jobs
             )
 
         seen = image
@@ -255,9 +261,8 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
     0
     """
     settings = CSSRelabeler(SemanticTextonForestClassifier(), **params)
-    similarity, checked = settings._similarity(), check_images(images)
-    if checked.is_table:
-        raise ValueError("Expected images, got a lone one: wrap it in a list.")
+    settings._validate_params()
+    similarity, checked = settings._similarity(), check_pictures(images)
     if len(proba) != len(checked):
         raise ValueError(
             f"Expected one probability map per image, got {len(checked)} image(s) and "
@@ -270,12 +275,9 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
     value_range = ValueRange.learn(checked, settings.n_jobs)
 
     def relabel(i: int) -> np.ndarray:
-        image, name, before = (
-            value_range.read(checked, i),
-            checked.name(i),
-            np.asarray(maps[i]),
-        )
-        _, tiles = _relabel_map(
+        image, name = value_range.read(checked, i), checked.name(i)
+        before = np.asarray(maps[i])
+        tiles = _relabel_map(
             similarity, image, value_range, before, name, settings.n_jobs
         )
         return paint_proba(image, tiles, before.shape[2], name, settings.n_jobs)
@@ -315,11 +317,8 @@ def _relabel_map(
     proba: np.ndarray,
     name: str,
     n_jobs: int | None,
-    n_classes: int | None = None,
-) -> tuple[np.ndarray, Tiles]:
+) -> Tiles:
     _check_size(proba, image, name)
-    if n_classes not in (None, proba.shape[2]):
-        raise ValueError(f"Expected {n_classes} probabilities a pixel of {name}.")
 
     def source(window: Window) -> Source:
         values = np.ascontiguousarray(proba[window.slices], np.float32)
@@ -332,4 +331,4 @@ def _relabel_map(
         return Field(values, 1, window.top, window.left), picture
 
     cost = 4 * proba.shape[2] + similarity.bytes_per_pixel(proba.shape[2])
-    return image, similarity.tiles(image.shape, partial(map, source), cost, 0, n_jobs)
+    return similarity.tiles(image.shape, partial(map, source), cost, 0, n_jobs)

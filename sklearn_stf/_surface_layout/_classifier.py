@@ -5,10 +5,10 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import has_fit_parameter
 
 from .._base import SegmenterMixin, atomic_fit
@@ -16,12 +16,14 @@ from .._input import (
     IGNORE_LABEL_CONSTRAINT,
     Images,
     Labels,
-    check_images,
     check_labels,
+    check_pictures,
     check_result_size,
     decode_labels,
+    missing_pixels,
 )
 from .._parallel import thread_map
+from .._params import draw_seed, seeded_clone
 from .._sklearn import HasMethods, Interval
 from ._resample import resample, shrink
 from ._segments import grow_segments, pair_cues, segment_cues
@@ -136,7 +138,7 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
 
     @atomic_fit
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn from labelled images, reading each once.
+        """Learn from labelled images.
 
         Parameters
         ----------
@@ -151,8 +153,8 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             The fitted estimator.
         """
         self._n_segments = _check_n_segments(self.n_segments)
-        self._seed = check_random_state(self.random_state).randint(2**31 - 1)
-        images = self._check_fit_images(_refuse_table(X))
+        self._seed = draw_seed(self.random_state)
+        images = self._check_fit_images(check_pictures(X))
         labels = check_labels(y, images, self.ignore_label, self.n_jobs)
         self.classes_, self.ignore_label_ = labels.classes, labels.ignored
         examples = thread_map(
@@ -198,7 +200,7 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             best = np.append(proba.argmax(axis=1), -1).astype(np.int16)
             return decode_labels(best[ids], self.classes_, self.ignore_label_)
 
-        images = self._check_predict_images(_refuse_table(X))
+        images = self._check_predict_images(check_pictures(X))
         images.check_maps_size(1, self.classes_.dtype, "the label maps")
         return self._predict_maps(images, paint)
 
@@ -222,7 +224,7 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             check_result_size((*ids.shape, proba.shape[1]), np.float32, "the map")
             return np.pad(proba, [(0, 1), (0, 0)], constant_values=np.nan)[ids]
 
-        images = self._check_predict_images(_refuse_table(X))
+        images = self._check_predict_images(check_pictures(X))
         images.check_maps_size(len(self.classes_), np.float32, "the probabilities")
         return self._predict_maps(images, paint)
 
@@ -250,8 +252,8 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
         small = shrink(image, self._value_range)
         small_ids = oversegment(small)
         ids = resample(small_ids.astype(np.int16), image.shape)
-        if image.dtype.kind == "f":
-            ids[~np.isfinite(image).all(axis=2)] = -1
+        if (missing := missing_pixels(image)) is not None:
+            ids[missing] = -1
         return measure(small, small_ids), ids
 
     def _read_example(self, images: Images, labels: Labels, i: int) -> Example:
@@ -297,9 +299,8 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
     def _fit_classifier(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
         if len(np.unique(y)) < 2:  # which most classifiers refuse
             return DummyClassifier().fit([[0]], y[:1] if len(y) else [True])
-        model = _boosted_trees() if self.estimator is None else clone(self.estimator)
-        seeds = [name for name in model.get_params() if name.endswith("random_state")]
-        model.set_params(**dict.fromkeys(seeds, self._seed))
+        model = _boosted_trees() if self.estimator is None else self.estimator
+        model = seeded_clone(model, self._seed)
         if np.ptp(weights) and has_fit_parameter(model, "sample_weight"):
             return model.fit(X, y, sample_weight=weights / weights.mean())
         return model.fit(X, y)
@@ -343,13 +344,3 @@ def _check_n_segments(n_segments: int | Sequence[int]) -> np.ndarray:
             f"n_segments must be one or more positive ints, got {n_segments!r}."
         )
     return sizes
-
-
-def _refuse_table(X: Any) -> Images:
-    images = check_images(X)
-    if images.is_table:
-        raise ValueError(
-            "SurfaceLayoutClassifier needs images, but X is 2-D, a table of single "
-            "pixels. If it is a lone grey image, wrap it in a list."
-        )
-    return images

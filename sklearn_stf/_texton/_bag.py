@@ -1,10 +1,9 @@
 """Histograms of the nodes that an image's pixels pass through."""
 
 from copy import copy
-from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
@@ -14,12 +13,19 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import ImageEstimatorMixin, atomic_fit
-from .._input import Images, ImageSequence, check_images, check_result_size
+from .._input import (
+    Images,
+    ImageSequence,
+    check_images,
+    check_result_size,
+    missing_pixels,
+)
 from .._input._decoders import SUFFIXES
-from .._input._images import as_items, is_path
+from .._input._items import as_items, is_path
 from .._parallel import checkpoint, thread_map
 from .._sklearn import _check_feature_names_in
 from .._trees import Forest
+from ._bins import Bins
 from ._classifier import SemanticTextonForestClassifier
 
 DEFAULT_FOREST: dict[str, Any] = {
@@ -196,9 +202,9 @@ class BagOfSemanticTextons(
         counts = np.zeros(self._forest.n_leaves, np.int64)
         for window, leaves in cascade.leaves(image, n_jobs):
             checkpoint()
-            if image.dtype.kind == "f":
-                corners = image[window.slices][::stride, ::stride]
-                leaves = leaves[np.isfinite(corners).all(axis=-1)]
+            missing = missing_pixels(image[window.slices][::stride, ::stride])
+            if missing is not None:
+                leaves = leaves[~missing]
             counts += np.bincount(leaves.ravel(), minlength=len(counts))
         return counts
 
@@ -210,44 +216,6 @@ class BagOfSemanticTextons(
         tags.target_tags.required = not isinstance(self.estimator, FrozenEstimator)
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-class Bins(NamedTuple):
-    """A forest's splits and leaves as histogram bins, named by their `Forest` links."""
-
-    forest: Forest
-    splits_by_depth: list[np.ndarray]
-    links: np.ndarray
-    trees: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    @lru_cache(maxsize=1)
-    def of(cls, forest: Forest) -> Self:
-        levels, owners = [forest.roots], [np.arange(len(forest.roots))]
-        while (is_split := levels[-1] >= 0).any():
-            nodes = forest.nodes[levels[-1][is_split]]
-            levels.append(np.c_[nodes["left"], nodes["right"]].ravel())
-            owners.append(owners[-1][is_split].repeat(2))
-        links, trees = np.concatenate(levels), np.concatenate(owners)
-        depths = np.repeat(np.arange(len(levels)), [len(level) for level in levels])
-        heights = np.zeros(len(forest.roots), int)
-        np.maximum.at(heights, trees, depths)
-        # A bin weighs what a match in it is worth beyond a match in its parent.
-        worth = 2.0 ** (depths - heights[trees])
-        weights = np.where(links < 0, 1, worth) - np.where(depths > 0, worth / 2, 0)
-        order = np.argsort(trees, kind="stable")
-        splits = [level[level >= 0] for level in levels]
-        return cls(forest, splits, links[order], trees[order], weights[order])
-
-    def histogram(self, leaf_counts: np.ndarray) -> np.ndarray:
-        # Leaves come last and reversed, where their negative links index them.
-        nodes = self.forest.nodes
-        counts = np.concatenate([np.zeros(len(nodes)), leaf_counts[::-1]])
-        left, right = nodes["left"], nodes["right"]
-        for splits in reversed(self.splits_by_depth):
-            counts[splits] = counts[left[splits]] + counts[right[splits]]
-        return counts[self.links] * self.weights / max(leaf_counts.sum(), 1)
 
 
 def _thaw(frozen: FrozenEstimator) -> SemanticTextonForestClassifier:
@@ -284,4 +252,7 @@ def _spread_labels(y: Any, images: Images) -> ImageSequence:
             f"{len(y)} label(s)."
         )
     indices = np.unique(y, return_inverse=True)[1].astype(np.int32)
-    return images.map_lazily(lambda images, i: np.full(images[i].shape[:2], indices[i]))
+    # Not map_lazily, which would drop the images that are kept for a second reading.
+    return ImageSequence(
+        range(len(y)), lambda i: np.broadcast_to(indices[i], images.full_shape(i))
+    )

@@ -1,13 +1,14 @@
 """A fitted segmenter: from the pixels of any window to its class probabilities."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from .._input import ValueRange
-from .._parallel import count_threads, thread_map
+from .._parallel import thread_map
 from .._planes._boxes import pool
 from .._planes._cues import Cues
 from .._planes._field import Field
@@ -15,12 +16,12 @@ from .._planes._picture import Picture
 from .._planes._pyramid import Pyramid
 from .._planes._stack import PlaneStack
 from .._planes._windows import Window, plan_tiles
-from .._trees import Forest, Samples
+from .._trees import Samples
 from .._trees._leaves import softmax
+from ._blocks import find_textons, map_blocks
 from ._prior import ImagePrior, second_moments
 from ._stage import Stage
 
-BLOCK = 8000  # cells that go through the trees together
 FOLD_BLOCK = 24  # side, in cells, of the blocks held out when images are few
 SUMMARY_SIDE = 256  # cells; the prior sees nine windows of an image larger than this
 TRUST = 0.6  # the share of a boosted stage's scores that the next starts from
@@ -56,6 +57,11 @@ class Cascade:
             or not all(0 <= c < self.n_classes for c in self.context_classes.tolist())
             or any(stage.votes.shape[1] < self.n_classes for stage in self.stages)
             or (self.prior and self.prior.presence.shape != (self.n_classes,))
+            # The planes of context are unfilled during the first stage.
+            or any(
+                stage.forest.farthest[side]["channel"] >= len(self.cues.plane_names)
+                for stage, side in product(self.stages[:1], "ab")
+            )
         ):
             raise ValueError("The parts of the segmenter do not fit together.")
 
@@ -91,12 +97,16 @@ class Cascade:
     def crop(self, picture: Picture, n_jobs: int | None = None) -> Crop:
         return Crop(self.cues.compute(picture, n_jobs), picture.window, picture.shape)
 
+    def is_sampled(self, shape: tuple[int, int]) -> bool:
+        """Tell whether the prior sees only some windows of an image."""
+        return shape[0] * shape[1] > (SUMMARY_SIDE * self.cues.stride) ** 2
+
     def summarize(self, image: np.ndarray, crop: Crop) -> np.ndarray:
         """Return what the prior needs of an image, reusing a ``crop`` of all of it."""
         whole = Window.whole(image.shape)
-        side = SUMMARY_SIDE * self.cues.stride
-        if np.prod(whole.shape) > side**2:
-            tiles = whole.split(side // 4, side // 4)
+        if self.is_sampled(whole.shape):
+            side = SUMMARY_SIDE * self.cues.stride // 4
+            tiles = whole.split(side, side)
             windows = [tiles[int(i)] for i in (np.arange(9) + 0.5) * len(tiles) / 9]
             crops = [self.crop(self.read(image, window, 0)) for window in windows]
         elif crop.window == Window.whole(crop.shape):
@@ -163,7 +173,7 @@ class Cascade:
             )
             planes = self.stack([crop], n_jobs).address()
             cells = window.within(crop.window).cells(stride)
-            yield window, _apply(forest, planes, cells, n_jobs)
+            yield window, find_textons(forest, planes, cells, n_jobs)
 
     def run_stage(
         self,
@@ -251,42 +261,3 @@ def _fill_between(scores: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
         lines[1:-1:2] = (lines[:-2:2] + lines[2::2]) / 2
         lines[-1] = lines[-2]
     return full[: grid[0], : grid[1]]
-
-
-def _apply(
-    forest: Forest, planes: Samples, cells: Window, n_jobs: int | None
-) -> np.ndarray:
-    leaves = np.empty((*cells.shape, len(forest.roots)), np.int32)
-
-    def descend(block: Window, samples: Samples) -> None:
-        found = forest.apply(samples).T
-        leaves[block.within(cells).slices] = found.reshape(*block.shape, -1)
-
-    map_blocks(descend, planes, cells, 1, n_jobs)
-    return leaves
-
-
-def map_blocks(
-    function: Callable[[Window, Samples], None],
-    planes: Samples,
-    cells: Window,
-    step: int,
-    n_jobs: int | None,
-) -> None:
-    """Call ``function`` on blocks of cells, in threads, with the samples of each.
-
-    Windows count every ``step``-th cell.
-    """
-    height, width = cells.shape
-    n_threads = count_threads(n_jobs) if height * width > 1024 else 1
-    # Rigid planes are read so fast that a node's own cost needs more cells to share it.
-    size = 4 * BLOCK if planes.rigid else BLOCK
-    block_width = min(width, max(size // height, 512))
-    block_height = min(max(size // block_width, 1), -(height // -n_threads))
-
-    def run(block: Window) -> None:
-        rows = step * np.arange(block.top, block.bottom, dtype=np.int32)
-        cols = step * np.arange(block.left, block.right, dtype=np.int32)
-        function(block, planes.at(rows.repeat(len(cols)), np.tile(cols, len(rows))))
-
-    thread_map(run, cells.split(block_height, block_width), n_threads)

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import atomic_fit
@@ -18,9 +17,10 @@ from .._input import (
     Labels,
     check_labels,
     check_result_size,
+    missing_pixels,
 )
 from .._parallel import thread_map
-from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS
+from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, draw_seed
 from .._planes._cues import CUES, Cues
 from .._planes._pyramid import Pyramid
 from .._planes._windows import Window, plan_tiles
@@ -32,6 +32,7 @@ from ._cascade import BY_BLOCK, Cascade
 from ._training import N_FOLDS, Recipe, train
 from ._views import View, make_views, plan_views, typical_shape
 
+MAX_TREES = 10**5
 MAX_CONTEXT_CLASSES = 24
 POINTWISE = Pyramid(stride=1, patch_size=1, radius=0, n_boxes=0)
 
@@ -135,7 +136,7 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[dict] = {
-        "n_estimators": [_count(10**5)],
+        "n_estimators": [_count(MAX_TREES)],
         "max_depth": [_count(2**31 - 1), None],
         "learning_rate": [Interval(Real, 0, 1, closed="right"), None],
         "patch_size": [_count(2**16), AUTO],
@@ -290,7 +291,7 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         images = self._check_predict_images(X)
         cascade = self._cascade
         forest, stride = cascade.stages[0].forest, cascade.cues.stride
-        n_trees = max(len(forest.roots), self.n_estimators)
+        n_trees = self._n_trees
         images.check_maps_size(n_trees, np.int32, "the leaves")
 
         def textons(i: int) -> np.ndarray:
@@ -302,8 +303,8 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
             for window, leaves in cascade.leaves(image, self.n_jobs):
                 rows, cols = (np.arange(size) // stride for size in window.shape)
                 grown[window.slices] = (leaves - forest.first_leaves)[rows][:, cols]
-            if image.dtype.kind == "f":
-                out[~np.isfinite(image).all(axis=-1)] = -1
+            if (missing := missing_pixels(image)) is not None:
+                out[missing] = -1
             return out
 
         return images.pack(
@@ -347,7 +348,11 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
 
     def _check_fitted_state(self) -> None:
         cascade = self._cascade
-        if not cascade.stages or self.classes_.shape != (cascade.n_classes,):
+        if (
+            not cascade.stages
+            or self.classes_.shape != (cascade.n_classes,)
+            or not len(cascade.stages[0].forest.roots) <= self._n_trees <= MAX_TREES
+        ):
             raise ValueError("The classes do not fit the trees.")
 
     @atomic_fit
@@ -356,9 +361,10 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
         feature_types = encode_feature_types(self.feature_type)
         images = self._check_fit_images(X)
         labels = check_labels(y, images, self.ignore_label, self.n_jobs)
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
-        cascade = self._plan(images, labels)
+        n_stages = 1 if images.is_table else self.n_stages
+        cascade = self._plan(images, labels, n_stages)
         recipe = Recipe(
             self.n_estimators,
             self.max_depth or 2**31 - 1,
@@ -381,16 +387,16 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
             folds = {
                 i: n % N_FOLDS for n, i in enumerate(rng.permutation(owners).tolist())
             }
-        n_stages = 1 if images.is_table else self.n_stages
         self._cascade, biases = train(
             cascade, views, folds, recipe, n_stages, rng, self.n_jobs
         )
+        self._n_trees = int(self.n_estimators)
         self.classes_, self.ignore_label_ = labels.classes, labels.ignored
         self.stride_, self.radius_ = cascade.cues.stride, cascade.pyramid.radius
         self.cues_, self._typical_shape = cascade.cues.names, typical_shape(labels)
         return images, {i: {"fold": folds[i], "bias": biases[i]} for i in owners}
 
-    def _plan(self, images: Images, labels: Labels) -> Cascade:
+    def _plan(self, images: Images, labels: Labels, n_stages: int) -> Cascade:
         """Resolve the parameters into a cascade that has no trees yet."""
         n_bands = self.n_features_in_
         names = _policy.choose_cues(self.cues, labels)
@@ -400,17 +406,11 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
             pyramid = _policy.choose_pyramid(
                 self.stride, self.patch_size, self.radius, labels
             )
-            cues = Cues(names, n_bands, n_bands == 3, pyramid.stride)
+            cues = Cues(names, n_bands, self._value_range.is_rgb, pyramid.stride)
         if not cues.plane_names:
             raise ValueError(f"The cue 'chroma' needs RGB; X has {n_bands} channel(s).")
         commonest = np.argsort(-labels.counts.sum(axis=0), kind="stable")
-        context = np.sort(
-            commonest[
-                : MAX_CONTEXT_CLASSES
-                if self.n_stages > 1 and not images.is_table
-                else 0
-            ]
-        )
+        context = np.sort(commonest[: MAX_CONTEXT_CLASSES if n_stages > 1 else 0])
         return Cascade(
             self._value_range, cues, pyramid, len(labels.classes), context, None, ()
         )
@@ -425,24 +425,25 @@ class SemanticTextonForestClassifier(FieldSegmenterMixin, BaseEstimator):
             return [View(0, crop, labels.encode(labels.stack)[:, 0], None)]
 
         plan, allowance = plan_views(labels, cascade, self.augment, rng)
-        summarize = self.image_prior
-        if summarize == "auto":
-            summarize = _policy.shows_scenes(labels)
+        is_auto = self.image_prior == "auto"
+        summarize = _policy.shows_scenes(labels) if is_auto else bool(self.image_prior)
 
         def views_of(task: tuple[int, np.random.Generator]) -> list[View]:
             i, rng = task
             image = self._value_range.read(images, i)
             labels.check_shape(i, image)
-            make = partial(
-                make_views, i, image, labels.encode(labels[i]), cascade, allowance
+            classes = labels.encode(labels[i])
+            return make_views(
+                i,
+                image,
+                classes,
+                cascade,
+                allowance,
+                plan[i],
+                summarize,
+                rng,
+                self.n_jobs,
             )
-            return [
-                view
-                for alter in plan[i]
-                for view in make(
-                    alter=alter, summarize=bool(summarize), rng=rng, n_jobs=self.n_jobs
-                )
-            ]
 
         tasks = zip(plan, rng.spawn(len(plan)), strict=True)
         return [

@@ -10,7 +10,7 @@ from .._input import Labels
 from .._params import radius_in_pixels
 from .._planes._cues import CUES
 from .._planes._pyramid import Pyramid
-from ._views import count_classes, typical_shape
+from ._views import central_pixels, count_classes, typical_shape
 
 MANY_IMAGES = 12  # from here on, whole images are held out and position is a cue
 DENSE = 0.25  # labels that cover less of their images are scribbles
@@ -85,7 +85,7 @@ def _choose_stride(labels: Labels, largest: float) -> int:
         totals[0] += count_classes(truth, totals.shape[1])
         for k, stride in enumerate(strides, 1):
             y, x = (
-                np.minimum(at // stride * stride + stride // 2, n - 1)
+                central_pixels(at, stride, n)
                 for at, n in zip((rows, cols), raw.shape, strict=True)
             )
             kept = truth == labels.encode(raw[y][:, x])

@@ -30,8 +30,8 @@ class Stage:
     """Trees in groups, each of which never saw one fold of the training data.
 
     With a ``learning_rate`` a group is a boosted sequence whose votes add up to
-    log-probabilities. Without one, each tree votes a class distribution. A stage
-    that only informs the next has a ``step`` of 2: it skips every other cell.
+    log-probabilities. Without one, each tree votes a class distribution. The first
+    of several stages has a ``step`` of 2: it skips every other cell.
     """
 
     forest: Forest
@@ -107,7 +107,7 @@ def grow_boosted(
         checkpoint()
         softmax(scores, proba)
         doubt = 1 - proba.take(truth)
-        if trees and doubt.mean() < MAX_DOUBT and np.mean(doubt > 0.5) < MAX_ERRORS:
+        if trees and doubt.mean() < MAX_DOUBT and _are_learned(classes, doubt):
             break
         hard = draw_evenly(np.sqrt(doubt + 0.001), n_split, rng)
         nodes, _ = grow(samples.take(hard), classes[hard])
@@ -120,6 +120,14 @@ def grow_boosted(
         add_votes(leaves, votes, ZERO, _step_unit(learning_rate), scores)
         trees.append((nodes, votes))
     return trees
+
+
+def _are_learned(classes: np.ndarray, doubt: np.ndarray) -> bool:
+    """Tell whether every class, however rare, is all but certain and free of errors."""
+    sizes = np.bincount(classes)
+    is_certain = np.bincount(classes, doubt) <= MAX_DOUBT * sizes
+    is_right = np.bincount(classes, doubt > 0.5) <= MAX_ERRORS * sizes
+    return bool((is_certain & is_right).all())
 
 
 def draw_evenly(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:

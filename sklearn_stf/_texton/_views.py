@@ -1,11 +1,12 @@
 """The training set in memory: planes and labels of images, crops and altered copies."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .._input import Labels
-from .._planes._boxes import cell_centres, pool
+from .._planes._boxes import cell_centres, count_cells, pool
 from .._planes._picture import Picture, read_window, to_colors
 from .._planes._windows import Window
 from ._cascade import Cascade, Crop
@@ -75,27 +76,32 @@ def make_views(
     classes: np.ndarray,
     cascade: Cascade,
     allowance: float,
-    *,
-    alter: bool,
+    alterations: list[bool],
     summarize: bool,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> list[View]:
-    """Return views of one image, whose pixels have the class indices ``classes``."""
+    """Return views of one image, whose pixels have the class indices ``classes``.
+
+    It is seen once for each of ``alterations``: altered, or as it is.
+    """
     shape, stride = image.shape[:2], cascade.cues.stride
-    windows, halo = [Window.whole(shape)], cascade.halo(shape, 1)
-    if classes.size > allowance:
-        tiles = windows[0].split(TILE * stride, TILE * stride)
+    halo = cascade.halo(shape, 1)
+
+    def choose_windows() -> list[Window]:
+        if classes.size <= allowance:
+            return [Window.whole(shape)]
+        tiles = Window.whole(shape).split(TILE * stride, TILE * stride)
         counts = np.array(
             [count_classes(classes[t.slices], cascade.n_classes) for t in tiles]
         )
         n_tiles = max(
             allowance // (TILE * stride + 2 * halo) ** 2, counts.any(axis=0).sum()
         )
-        windows = [tiles[i] for i in covering_order(counts, rng)[: int(n_tiles)]]
+        return [tiles[i] for i in covering_order(counts, rng)[: int(n_tiles)]]
 
-    views, summary = [], None
-    for window in windows:
+    @lru_cache(maxsize=1)
+    def read(window: Window) -> tuple[np.ndarray, np.ndarray, Window, tuple[int, int]]:
         outer = cascade.surround(window, halo, shape)
         pixels, missing = read_window(image, outer, cascade.value_range)
         inside = classes[outer.slices]
@@ -104,19 +110,29 @@ def make_views(
             inside[window.within(outer).slices] = classes[window.slices]
             if missing is not None:
                 inside[missing] = -1
-        frame = shape
-        if alter:
-            pixels, inside, outer, frame = _alter(
-                pixels, inside, outer, shape, cascade.cues.is_rgb, rng
-            )
-        colors = to_colors(pixels, cascade.value_range, n_jobs)
-        crop = cascade.crop(Picture(pixels, colors, None, outer, frame), n_jobs)
-        if summarize and summary is None:
-            summary = cascade.summarize(image, crop)
-        views.append(
-            View(owner, crop, _cell_classes(inside, stride, cascade.n_classes), summary)
-        )
+        return pixels, inside, outer, shape
+
+    views, summary = [], None
+    for alter in alterations:
+        if not cascade.is_sampled(shape):  # or else the summary ignores the view
+            summary = None
+        for window in choose_windows():
+            seen = read(window)
+            if alter:
+                seen = _alter(*seen, cascade.cues.is_rgb, rng)
+            pixels, inside, outer, frame = seen
+            colors = to_colors(pixels, cascade.value_range, n_jobs)
+            crop = cascade.crop(Picture(pixels, colors, None, outer, frame), n_jobs)
+            if summarize and summary is None:
+                summary = cascade.summarize(image, crop)
+            cells = _cell_classes(inside, stride, cascade.n_classes)
+            views.append(View(owner, crop, cells, summary))
     return views
+
+
+def central_pixels(at: np.ndarray, stride: int, size: int) -> np.ndarray:
+    """Return, along one axis, the pixel whose label the cell around each takes."""
+    return np.minimum(at // stride * stride + stride // 2, size - 1)
 
 
 def count_classes(classes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -143,9 +159,7 @@ def _alter(
     curves = 255 * np.linspace(0, 1, 256) ** np.exp(gamma) * np.exp(gain + np.c_[tint])
     for band, curve in enumerate(np.rint(curves).clip(0, 255).astype(np.uint8)):
         pixels[..., band] = curve.take(pixels[..., band])
-    top, left, height, width = (
-        int(np.ceil(n / step - 1e-9)) for n in (*window[:2], *shape)
-    )
+    top, left, height, width = (count_cells(n, step) for n in (*window[:2], *shape))
     window = Window(top, left, top + len(rows), left + len(cols))
     return (
         pixels,
@@ -160,7 +174,7 @@ def _cell_classes(classes: np.ndarray, stride: int, n_classes: int) -> np.ndarra
     if stride == 1:
         return classes
     rows, cols = (
-        np.minimum(np.arange(0, n, stride) + stride // 2, n - 1) for n in classes.shape
+        central_pixels(np.arange(0, n, stride), stride, n) for n in classes.shape
     )
     cells = classes[rows][:, cols]
     lost = (count_classes(classes, n_classes) > 0) & (

@@ -50,7 +50,7 @@ class Forest:
             or links.max() >= len(self.nodes)
             or ((links >= 0) & (links <= parents)).any()
             or np.bincount(links + self.n_leaves).max() > 1
-            or (self.nodes["feature_type"] >= len(FEATURE_TYPES)).any()
+            or self.farthest["feature_type"] >= len(FEATURE_TYPES)
         ):
             raise ValueError("The nodes do not form trees.")
 
@@ -89,8 +89,9 @@ class Forest:
 
     @cached_property
     def farthest(self) -> np.ndarray:
-        """One node that has the largest slots and channel of any."""
+        """One node that has the largest slots, channel and feature type of any."""
         node = np.zeros(1, NODE_DTYPE)
+        node["feature_type"] = self.nodes["feature_type"].max(initial=0)
         for side, name in product("ab", PROBE_DTYPE.names or ()):
             node[side][name] = self.nodes[side][name].max(initial=0)
         return node

@@ -1,4 +1,4 @@
-# The engine's C types, and the only code that reads a plane.
+# The engine's C types, and how a probe finds its byte.
 
 cimport cython
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t

@@ -47,6 +47,12 @@ cdef class Samples:
         self.rigid = is_rigid(self.row_table) and is_rigid(self.col_table)
         place(self, rows, cols)
 
+    @property
+    def block_size(self):
+        """How many samples should go down together, to share nodes and a cache."""
+        # Rigid planes are read so fast that a node's own cost needs more to share it.
+        return 32768 if self.rigid else 8192
+
     def at(self, rows, cols):
         """Return other samples of the same planes."""
         cdef Samples other = Samples.__new__(Samples)

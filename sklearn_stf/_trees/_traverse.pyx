@@ -7,7 +7,6 @@ from ._probe cimport Node, Samples, Tables, open_tables, read_feature
 import numpy as np
 
 cdef enum:
-    BLOCK = 8192  # samples that descend together: they share a node's cost, and a cache
     MAX_WALKERS = 1024  # enough to hide the wait for memory
     MAX_MARGIN = 1 << 30
 
@@ -31,19 +30,20 @@ def find_leaves(Samples samples not None, forest, trees):
     cdef const int32_t[:] roots = forest.roots[trees]
     leaf_array = np.empty((roots.shape[0], samples.size), np.int32)
     cdef int32_t[:, ::1] leaves = leaf_array
-    cdef Py_ssize_t block = min(4 * BLOCK if samples.rigid else BLOCK, samples.size)
+    cdef Py_ssize_t block = min(samples.block_size, samples.size)
     cdef int32_t[::1] buffers = np.empty(2 * block + 1, np.int32)
     cdef int32_t* index = &buffers[0]
-    cdef Py_ssize_t tree, i, n, start = 0
-    cdef volatile int32_t touched
+    cdef Py_ssize_t tree, i, n, stop, start = 0
+    cdef volatile int32_t _touched
     with nogil:
         while start < samples.size:
             n = min(block, samples.size - start)
             for tree in range(roots.shape[0]):
                 # Memory streams a tree faster than it serves the nodes one by one.
                 if tree + 1 < roots.shape[0] and roots[tree] >= 0:
-                    for i in range(roots[tree], min(roots[tree + 1], roots[tree] + 4 * n)):
-                        touched = nodes[i].left
+                    stop = min(roots[tree + 1], roots[tree] + 4 * n)
+                    for i in range(roots[tree], stop):
+                        _touched = nodes[i].left
                 for i in range(n):
                     index[i] = start + i
                 descend(
@@ -124,9 +124,9 @@ cdef Py_ssize_t step(
     cdef Walker walker
     cdef int32_t lead, most = MAX_MARGIN
     cdef Py_ssize_t i, n_kept = 0
-    cdef volatile int32_t touched
+    cdef volatile int32_t _touched
     for i in range(n):  # a short loop has many nodes on their way from memory at once
-        touched = nodes[reached[walkers[i].entry]].threshold
+        _touched = nodes[reached[walkers[i].entry]].threshold
     for i in range(n):
         walker = walkers[n_kept] = walkers[i]
         node = nodes + reached[walker.entry]

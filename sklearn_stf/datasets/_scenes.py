@@ -3,14 +3,15 @@
 from numbers import Integral
 
 import numpy as np
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
+from .._geometry._model import SURFACES
+from .._params import draw_seed
 from ._render import Camera, Panel, render
 from ._street import make_street
 from ._textures import rgb
 from ._weather import WEATHERS, photograph
 
-SURFACE_NAMES = ["ground", "left", "center", "right", "porous", "solid", "sky"]
 # A building's surface depends on the camera.
 SURFACE_OF = {
     "sky": "sky",
@@ -98,7 +99,7 @@ def make_scenes(
     if np.shape(shape) != (2,) or not all(map(_is_count, shape)):
         raise ValueError(f"shape must be two positive ints, got {shape!r}.")
 
-    seed = check_random_state(random_state).randint(2**31 - 1)
+    seed = draw_seed(random_state)
     order = np.arange(n_scenes)
     days, places = (order, order) if n_places is None else np.divmod(order, n_places)
     weathers = np.array(list(WEATHERS))[days % len(WEATHERS)]
@@ -117,7 +118,7 @@ def make_scenes(
         target=target,
         target_names=list(TARGET_NAMES),
         surfaces=surfaces,
-        surface_names=list(SURFACE_NAMES),
+        surface_names=list(SURFACES),
         places=places,
         weather=weathers,
     )
@@ -135,5 +136,5 @@ def _labels(panels: list[Panel], normals: np.ndarray, camera: Camera) -> np.ndar
     kinds = [panel.kind for panel in panels] + ["sky"]
     surfaces = [SURFACE_OF[kind] or walls[i] for i, kind in enumerate(kinds)]
     return np.array(
-        [list(map(TARGET_NAMES.index, kinds)), list(map(SURFACE_NAMES.index, surfaces))]
+        [list(map(TARGET_NAMES.index, kinds)), list(map(SURFACES.index, surfaces))]
     )

@@ -29,7 +29,7 @@ from .._trees import Forest
 from ._state import FITTED_STATE, check_types
 
 # The keys are part of the format: they stay when a class is moved or renamed. Each
-# class is frozen and validates itself in ``__post_init__``.
+# class is frozen, and checks in ``__post_init__`` what its fields' types do not.
 DATACLASSES: dict[str, type] = {
     "Cascade": Cascade,
     "Cues": Cues,
@@ -79,10 +79,6 @@ def encode(model: BaseEstimator, store: Callable[[np.ndarray], str]) -> Any:
                 return {"tuple": visit(list(value))}
             case dict():
                 return {"dict": [visit(list(pair)) for pair in value.items()]}
-            case np.dtype() if value.kind in _SCALAR_KINDS:
-                return {"dtype": value.str}
-            case np.recarray():
-                return {"recarray": store(value)}
             case np.ndarray() if value.dtype == object:
                 return {"objects": [value.shape, visit(list(value.flat))]}
             case np.ndarray():
@@ -90,7 +86,7 @@ def encode(model: BaseEstimator, store: Callable[[np.ndarray], str]) -> Any:
             case np.random.RandomState() if "MT19937" in str(value):
                 return {"random_state": visit(value.get_state(legacy=False))}
             case _ if cls in records:
-                names = [field.name for field in dataclasses.fields(cls) if field.init]
+                names = [field.name for field in dataclasses.fields(cls)]
                 fields = {name: getattr(value, name) for name in names}
                 return {"dataclass": [records[cls], visit_fields(fields)]}
             case _ if cls in estimators:
@@ -130,10 +126,6 @@ def decode(tree: Any, fetch: Callable[[str], np.ndarray]) -> Any:
                 return tuple(visit(items))
             case {"dict": pairs}:
                 return dict(visit(pairs))
-            case {"dtype": dtype}:
-                return _scalar_dtype(dtype)
-            case {"recarray": name}:
-                return fetch(name).view(np.recarray)
             case {"objects": [shape, items]}:
                 return np.fromiter(visit(items), dtype=object).reshape(shape)
             case {"array": name}:

@@ -6,10 +6,12 @@ from types import UnionType
 from typing import Any, get_args, get_origin
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._input import ValueRange
+from .._location._contrast import Normalizer
 from .._location._votes import Votes
 from .._planes._frame import Frame
 from .._relabel import CSSRelabeler
@@ -30,10 +32,13 @@ FITTED_STATE: dict[str, Mapping[str, Any]] = {
         "side_estimator_": TextonForest | None,
     },
     "LocationForestClassifier": _INPUT
-    | {"classes_": np.ndarray, "_frame": Frame, "_votes": Votes, "_augmented": bool},
+    | {"classes_": np.ndarray, "_frame": Frame, "_votes": Votes, "_augmented": bool}
+    | {"_normalizer": Normalizer | None},
+    "PixelClassifier": _SEGMENTER
+    | {"estimator_": BaseEstimator, "_patch_shape": tuple[int, ...], "_flatten": bool},
     "RandomPixelPairFeatures": _INPUT | {"_frame": Frame, "_pairs": np.ndarray},
     "SemanticTextonForestClassifier": _SEGMENTER
-    | {"_cascade": Cascade, "_typical_shape": tuple[int, ...]},
+    | {"_cascade": Cascade, "_n_trees": int, "_typical_shape": tuple[int, ...]},
 }
 
 

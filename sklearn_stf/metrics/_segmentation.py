@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._input._confusion import compare_labels
+from .._scoring import compare_labels
 
 
 def pixel_accuracy(

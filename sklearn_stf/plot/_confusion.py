@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._base import compare_with_truth
-from .._input._confusion import Confusion, compare_labels
+from .._scoring import Confusion, compare_labels
 from ._canvas import PLAIN_TEXT, make_axes
 from ._classes import ByClass, name_classes
 

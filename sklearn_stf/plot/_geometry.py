@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from skimage.transform import resize
 
-from ..datasets._scenes import SURFACE_NAMES
+from .._geometry._model import SURFACES
 from ._canvas import as_rgb, make_panels, pyplot, show
 from ._probability import ProbabilityDisplay
 from ._segmentation import SegmentationDisplay
@@ -82,7 +82,7 @@ class GeometricContextDisplay:
         overlay = SegmentationDisplay(photo, _likeliest_surfaces(maps))
         overlay.plot(second, colors=COLORS, legend=False)
         second.set_title("likeliest surface")
-        likelihoods = ProbabilityDisplay(maps, class_names=SURFACE_NAMES)
+        likelihoods = ProbabilityDisplay(maps, class_names=SURFACES)
         likelihoods.plot(others, uncertainty=False, colorbar=False)
         for artist, color in zip(likelihoods.images_, COLORS, strict=True):
             artist.set_cmap(ramp(color, ["white", color]))

@@ -1,6 +1,5 @@
 """Count pairs of true and predicted labels, a few maps at a time."""
 
-import math
 from collections import Counter
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -8,19 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from .._parallel import batches, checkpoint
-from .._sklearn import _safe_indexing
-from ._ids import (
-    MIN_SPECK_IDS,
+from ._input._ids import (
     check_class_count,
     check_unsmeared,
     factorize,
     resolve_ignored,
 )
-from ._images import Images, as_items, holds_numbers, is_lazy, is_path
-from ._labels import LabelMaps, check_label_maps, check_same_size
-from ._sequence import ImageSequence
-from ._tally import count_pairs
+from ._input._images import Images
+from ._input._items import as_items, holds_numbers, is_lazy, is_path
+from ._input._labels import LabelMaps, check_label_maps, check_same_size
+from ._input._sequence import ImageSequence
+from ._input._tally import count_pairs
+from ._parallel import batches, checkpoint
+from ._sklearn import _safe_indexing
 
 BATCH_SIZE = 16  # lazy images per prediction: enough for the threads to share
 
@@ -75,8 +74,11 @@ def compare_labels(y_true: Any, y_pred: Any, ignore_label: int | str) -> Confusi
     if holds_numbers(truth) and holds_numbers(predicted):
         _refuse_colors(truth)
         pairs = _count(truth, "y_true", predicted, "y_pred")
+        if truth.ndim > 1 and truth.size and ignore_label != -1:
+            check_unsmeared(truth[(0,) * (truth.ndim - 2)], "y_true")
     else:
-        pairs = _count_maps(check_label_maps(truth, len(predicted)), predicted, 0)
+        maps = _check_truth(truth, len(predicted), ignore_label)
+        pairs = _count_maps(maps, predicted, 0)
     return _tabulate(pairs, ignore_label)
 
 
@@ -91,10 +93,10 @@ def compare_predictions(
         if np.ndim(predicted[0]) == 0:  # the pixels of a table
             pairs = _count(column_or_1d(y), "y", np.asarray(predicted), "predictions")
         else:
-            pairs = _count_maps(check_label_maps(y, len(predicted)), predicted, 0)
+            pairs = _count_maps(_check_truth(y, len(predicted), ignored), predicted, 0)
         return _tabulate(pairs, ignored)
 
-    maps = check_label_maps(y, len(source))
+    maps = _check_truth(y, len(source), ignored)
     pairs = Counter()
     for batch in batches(len(source), BATCH_SIZE):
         try:
@@ -105,6 +107,14 @@ def compare_predictions(
             raise
         pairs.update(_count_maps(maps, predicted, batch.start))
     return _tabulate(pairs, ignored)
+
+
+def _check_truth(y: Any, n_images: int, ignore_label: int | str) -> LabelMaps:
+    """Return the true maps, of which the first stands for all as to smears."""
+    maps = check_label_maps(y, n_images)
+    if n_images and ignore_label != -1 and (first := maps.peek(0)) is not None:
+        check_unsmeared(first, maps.name(0))
+    return maps
 
 
 def _as_labels(y: Any, name: str) -> Any:
@@ -139,9 +149,6 @@ def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> C
     count_pairs(true_codes, codes, len(ids), counts)
     found = np.flatnonzero(counts)
     rows, columns = np.divmod(found, len(ids))
-    if truth.ndim > 1 and len(set(rows.tolist())) > MIN_SPECK_IDS:
-        # Of a stack, the first map stands for all.
-        check_unsmeared(true_ids, true_codes[: math.prod(truth.shape[-2:])], name)
     pairs = zip(true_ids[rows].tolist(), ids[columns].tolist(), strict=True)
     return Counter(dict(zip(pairs, counts[found].tolist(), strict=True)))
 
