@@ -80,14 +80,21 @@ class SuperpixelPeer:
 
 
 class PairPeer:
-    """Differences of 256 pairs of boxes, from OpenCV's integral image."""
+    """Differences of 256 pairs of boxes, from OpenCV's integral image or NumPy's."""
+
+    def __init__(self, with_opencv: bool) -> None:
+        self.integrate = cv2.integral if with_opencv else self.sum_up
+
+    @staticmethod
+    def sum_up(image: np.ndarray) -> np.ndarray:
+        return image.cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
 
     def fit(self, images: list, labels: Any) -> None:
         self.probes = np.random.default_rng(0).random((3, 512))
 
     def predict(self, images: list) -> list:
         def pairs(image: np.ndarray) -> np.ndarray:
-            sums, side = cv2.integral(image), min(image.shape[:2]) // 10
+            sums, side = self.integrate(image), min(image.shape[:2]) // 10
             room = np.subtract(image.shape, (side, side, 0))
             y, x, c = (self.probes * room[:, None]).astype(int)
             boxes = sums[y + side, x + side, c] + sums[y, x, c]

@@ -2,12 +2,13 @@
 
 Inputs are rendered, and no default was tuned on them. DATA is a folder for the files
 that this writes. Ratios are with two threads for both, and above 1 in our favour. A
-peer predicts at most eight images or one megapixel, and its time is scaled up. So is
-that of describing the images of a larger fit, but not that of its classifier.
+slow peer predicts at most eight images or one megapixel, and its time is scaled up. So
+is that of describing the images of a larger fit, but not that of its classifier.
 """
 
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-from _common import N_JOBS, in_threads, measure, run_parts, show, timed
+from _common import N_JOBS, measure, run_parts, show, timed
 from _peers import FeaturePeer, HogPeer, PairPeer, PatchPeer, SuperpixelPeer
 from PIL import Image
 from sklearn.dummy import DummyClassifier
@@ -32,6 +33,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import sklearn_stf as stf
 from sklearn_stf import io, metrics
+from sklearn_stf._parallel import thread_map
 from sklearn_stf.datasets import make_scenes
 
 
@@ -91,8 +93,7 @@ def compare(model: Any, call: str, case: Case, peer: Any) -> dict:
     def run() -> Any:
         result = getattr(model, call)(*(case if call in ("fit", "score") else [X]))
         if isinstance(result, io.ImageSequence):  # computed only when it is read
-            each = map if n_jobs == 1 else in_threads
-            return list(each(lambda i: result[i].shape, range(len(X))))
+            return thread_map(lambda i: result[i].shape, range(len(X)), n_jobs)
         return result
 
     seconds = {}
@@ -110,7 +111,7 @@ def compare(model: Any, call: str, case: Case, peer: Any) -> dict:
     if peer is None:
         return row
     if call != "fit":
-        few = cut(X, 8)
+        few = X if isinstance(peer, PairPeer) else cut(X, 8)
         theirs = best_time(lambda: peer.predict(read(few)))
         theirs *= count_pixels(X) / count_pixels(few)
     elif isinstance(peer, HogPeer):
@@ -177,8 +178,7 @@ def channels_and_classes(folder: Path) -> None:
 
 def wrappers(folder: Path) -> None:
     """Time the segmenters that wrap a classifier, with one that costs nothing."""
-    inputs = cases(folder) | {"500 arrays": Case(*(a[:8] for a in scenes()))}
-    inputs = {name.replace("500", "8"): case for name, case in inputs.items()}
+    inputs = {name: case for name, case in cases(folder).items() if "500" not in name}
     for model, peer in (
         (stf.PixelClassifier(DummyClassifier()), PatchPeer(100_000)),
         (stf.SurfaceLayoutClassifier(DummyClassifier()), SuperpixelPeer()),
@@ -190,7 +190,8 @@ def wrappers(folder: Path) -> None:
 def transformers(folder: Path) -> None:
     for model, peer in (
         (stf.GeometricContextTransformer(), FeaturePeer(100_000)),
-        (stf.RandomPixelPairFeatures(), PairPeer()),
+        (stf.RandomPixelPairFeatures(), PairPeer(with_opencv=False)),
+        (stf.RandomPixelPairFeatures(), PairPeer(with_opencv=True)),
         (stf.BagOfSemanticTextons(), HogPeer()),
     ):
         rows = dict(sweep(model, "fit", None, {"24 arrays": scenes()}))
@@ -201,6 +202,7 @@ def transformers(folder: Path) -> None:
 
 
 def locations(folder: Path) -> None:
+    warnings.filterwarnings("ignore", "The number of unique classes")
     rows = {}
     for n in 10, 2000:
         X = list(make_scenes(n, shape=(48, 64), random_state=8).data)
