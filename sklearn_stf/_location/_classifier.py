@@ -30,7 +30,7 @@ JITTERS = np.array([(0, 0), (-0.04, 0), (0.04, 0), (0, -0.025), (0, 0.025)])
 PANS = np.array(
     [(0, n / 20) for n in (0, -1, 1, -2, 2, -3, 3, -4, 4)] + [(-0.08, 0), (0.08, 0)]
 )
-SCOUTS = slice(None, None, 10)  # trees that try all pans, to choose one for the rest
+SCOUTS = slice(None, None, 6)  # trees that try all pans, to choose one for the rest
 PAN_TRUST = 0.85  # a panned query has more chances to match by luck
 MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
 CHUNK = 32  # images
@@ -357,9 +357,10 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         if not self._augmented:
             return self._votes.poll(self._frame.samples(planes))
         samples = self._frame.samples(planes, views=PANS)
-        peaks = self._votes.poll(samples, SCOUTS).max(axis=1).reshape(-1, len(PANS))
-        plain = np.arange(0, samples.size, len(PANS))
-        panned = plain + 1 + peaks[:, 1:].argmax(axis=1)
+        numbers = np.arange(samples.size).reshape(-1, len(PANS))
+        plain, others = numbers[:, 0], numbers[:, 1:]
+        peaks = self._votes.poll(samples.take(others.ravel()), SCOUTS).max(axis=1)
+        panned = others[:, 0] + peaks.reshape(others.shape).argmax(axis=1)
         votes = self._votes.poll(samples.take(np.concatenate([plain, panned])))
         return np.maximum(
             votes[: len(plain)], 1 + PAN_TRUST * (votes[len(plain) :] - 1)
