@@ -22,7 +22,8 @@ from ._input import (
 )
 from ._parallel import batches, thread_map
 from ._params import MAX_SAMPLES, draw_seed, seeded_clone
-from ._patches import cut_out, draw_pixels, draw_quotas
+from ._pixel_sampling import draw_pixels, draw_quotas
+from ._planes._cut import cut_out
 from ._sklearn import HasMethods, Interval
 
 MAX_CHUNK = 2**14  # patches per call: more gain nothing, and would delay Ctrl-C
@@ -235,7 +236,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
             pixels, rows, columns = pixels[finite], rows[finite], columns[finite]
         patches = cut_out(values, rows, columns, side)
         if missing is not None:
-            holes = cut_out(missing[..., None], rows, columns, side)
+            holes = cut_out(missing[..., None].view(np.uint8), rows, columns, side)
             patches = np.where(holes, values[rows, columns, None, None], patches)
         if is_table:
             patches = np.broadcast_to(patches, (len(pixels), *self._patch_shape)).copy()

@@ -12,6 +12,7 @@ from strategies import byte_images, rngs
 from sklearn_stf._planes._box import mean_between
 from sklearn_stf._planes._boxes import box_mean, pool
 from sklearn_stf._planes._color import rgb_to_lab
+from sklearn_stf._planes._cut import cut_out
 from sklearn_stf._planes._field import Field
 from sklearn_stf._planes._texture import TEXTURE_NAMES, measure_texture
 from sklearn_stf._planes._windows import Window
@@ -147,3 +148,14 @@ def test_the_longest_box_is_exact_and_a_longer_one_is_refused():
     assert (pool(strip, 2**18, 2**18) == 255).all()
     with pytest.raises(ValueError, match="pixels long"):
         pool(strip, 600_000, 600_000)
+
+
+@given(byte_images(), st.integers(1, 9), rngs)
+def test_patches_repeat_the_edge(image, side, rng):
+    rows, cols = (rng.integers(n, size=20, dtype=np.intp) for n in image.shape[:2])
+    margins = side // 2, (side - 1) // 2
+    padded = np.pad(image, (margins, margins, (0, 0)), "edge")
+    expected = [
+        padded[y : y + side, x : x + side] for y, x in zip(rows, cols, strict=True)
+    ]
+    assert_array_equal(cut_out(image, rows, cols, side), expected)

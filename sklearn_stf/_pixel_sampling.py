@@ -1,26 +1,10 @@
-"""Which labelled pixels to learn from, and the patches around them."""
+"""Which labelled pixels to learn from, so that every class has some."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ._params import count_samples
 
 MIN_PER_CLASS = 5  # enough for a classifier that cross-validates inside
-
-
-def cut_out(
-    image: np.ndarray, rows: np.ndarray, columns: np.ndarray, side: int
-) -> np.ndarray:
-    """Return the patches around some pixels, as ``(n, side, side, C)``."""
-    margins = side // 2, (side - 1) // 2
-    padded = np.pad(image, (margins, margins, (0, 0)), mode="edge")
-    # NumPy copies a patch's row much faster as one item than as an array.
-    lines = sliding_window_view(
-        padded.reshape(len(padded), -1), padded[0, :side].size, 1
-    )
-    lines = lines[:, :: image.shape[2]].view(f"V{lines.shape[2]}")[..., 0]
-    patches = sliding_window_view(lines, side, axis=0)[rows, columns]
-    return patches.view(image.dtype).reshape(len(rows), side, side, image.shape[2])
 
 
 def draw_quotas(

@@ -1,0 +1,52 @@
+"""The patches of an image around some of its pixels."""
+
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+
+def cut_out(
+    const uint8_t[:, :, ::1] image,
+    const Py_ssize_t[::1] rows,
+    const Py_ssize_t[::1] cols,
+    Py_ssize_t side,
+):
+    """Return (n, side, side, C) bytes. The image's edge repeats beyond it."""
+    cdef Py_ssize_t height = image.shape[0], width = image.shape[1]
+    cdef Py_ssize_t depth = image.shape[2], i, y, x, left, at
+    if rows.shape[0] != cols.shape[0] or min(height, width, depth, side) < 1:
+        raise ValueError("Expected an image, a side, and a column for each row.")
+    result = np.empty((rows.shape[0], side, side, depth), np.uint8)
+    cdef uint8_t[:, :, :, ::1] patches = result
+    cdef const uint8_t* line
+    cdef uint8_t* out
+    with nogil:
+        for i in range(rows.shape[0]):
+            left, out = cols[i] - side // 2, &patches[i, 0, 0, 0]
+            for y in range(side):
+                line = &image[clamp(rows[i] - side // 2 + y, height), 0, 0]
+                if 0 <= left <= width - side:
+                    copy(out, line + left * depth, side * depth)
+                else:
+                    for x in range(side):
+                        at = clamp(left + x, width)
+                        copy(out + x * depth, line + at * depth, depth)
+                out += side * depth
+    return result
+
+
+cdef inline void copy(uint8_t* out, const uint8_t* source, Py_ssize_t n) noexcept nogil:
+    # For a few bytes, copies of a fixed size cost less than a call to the C library.
+    cdef Py_ssize_t k = 0
+    if n < 8:
+        memcpy(out, source, n)
+        return
+    while k < n - 8:
+        memcpy(out + k, source + k, 8)
+        k += 8
+    memcpy(out + n - 8, source + n - 8, 8)
+
+
+cdef inline Py_ssize_t clamp(Py_ssize_t at, Py_ssize_t size) noexcept nogil:
+    return min(max(at, 0), size - 1)
