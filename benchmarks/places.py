@@ -181,7 +181,7 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
         return np.bincount([m.imgIdx for m in flann.match(keypoints(photo))]).argmax()
 
     calls = {
-        "SIFT against each photo": (match_each, queries[:3]),
+        "SIFT against each photo": (match_each, queries[:1]),
         "SIFT with one FLANN index": (match_index, queries),
         "IM2GPS-style": (
             lambda p: (gists @ describe_im2gps(p)).argmax(),
@@ -189,8 +189,19 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
         ),
         **ours,
     }
-    ms = pd.Series({name: milliseconds(*call) for name, call in calls.items()})
-    table = pd.DataFrame({"ms": ms, "times faster than SIFT": ms.iloc[0] / ms})
+    # A machine's speed drifts, so each round times all methods.
+    rounds = pd.DataFrame(
+        [{name: milliseconds(*call) for name, call in calls.items()} for _ in range(5)]
+    )
+    ratios = rounds.rdiv(rounds.iloc[:, 0], axis=0)
+    table = pd.DataFrame(
+        {
+            "ms": rounds.median(),
+            "times faster than SIFT": ratios.median(),
+            "least": ratios.min(),
+            "most": ratios.max(),
+        }
+    )
     print(table.round(1).to_string())
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
 from sklearn import get_config
 
 from .._parallel import count_threads
@@ -80,14 +81,26 @@ def plan_tiles(
 ) -> list[Window]:
     """Cut an image into tiles that, with their halo, fit in ``working_memory``.
 
-    No tile is narrower than its halo, or the same pixels would be worked many times.
+    Of those that do, it picks the cut that works the fewest pixels twice. No tile is
+    narrower than its halo.
     """
     height, width = shape[:2]
     budget = get_config()["working_memory"] * 2**20 / bytes_per_pixel
     if height * width <= budget:
         return [Window.whole(shape)]
-    # A narrow image leaves room for longer tiles.
-    side = max(math.sqrt(budget), budget / min(height, width))
-    side = max(side - 2 * halo, halo, 16)
-    sides = (math.ceil(size / math.ceil(size / side) / align) for size in shape[:2])
-    return Window.whole(shape).split(*(align * n for n in sides))
+    (heights, tall, rows), (widths, wide, cols) = (
+        _ways_to_cut(size, halo, align) for size in (height, width)
+    )
+    work = np.where(np.outer(tall, wide) <= budget, np.outer(rows, cols), np.inf)
+    i, j = (
+        np.unravel_index(work.argmin(), work.shape) if work.min() < np.inf else (0, 0)
+    )
+    return Window.whole(shape).split(int(heights[i]), int(widths[j]))
+
+
+def _ways_to_cut(size: int, halo: int, align: int) -> tuple[np.ndarray, ...]:
+    """List tile sides, rising; with the longest tile, and all tiles, with halos."""
+    counts = np.geomspace(1, max(size / max(halo, 16), 1), 64).astype(int)
+    sides = np.unique(align * np.ceil(size / counts / align))
+    n_joins = np.ceil(size / sides) - 1
+    return sides, sides + halo * np.minimum(n_joins, 2), size + 2 * halo * n_joins

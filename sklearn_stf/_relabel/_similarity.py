@@ -46,7 +46,7 @@ class Similarity:
         return math.ceil(2 * self.reach) + 2 * self.patch_size
 
     def bytes_per_pixel(self, n_classes: int) -> float:
-        return 12 + (24 * self.n_bins + 24 * n_classes) / self.patch_size**2
+        return 6 + (24 * self.n_bins + 24 * n_classes) / self.patch_size**2
 
     def tiles(
         self,

@@ -79,8 +79,7 @@ class Cascade:
     def bytes_per_pixel(self, shape: tuple[int, int]) -> float:
         """Estimate the peak memory of `fields`."""
         per_cell = self.bytes_per_cell(shape) + 8 * self.n_classes
-        # The pixels' texture measures are gone before the boxes are made.
-        return max(per_cell / self.cues.stride**2, 28) + 2 * self.cues.n_bands
+        return per_cell / self.cues.stride**2 + 3 * self.cues.n_bands
 
     def surround(self, window: Window, halo: int, shape: tuple[int, int]) -> Window:
         """Add a halo to a window, and put it on the grids of the whole image."""
