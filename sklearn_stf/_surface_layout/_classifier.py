@@ -50,7 +50,7 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier, default=None
-        Cloned for each of the three tasks, and seeded from `random_state`. It needs
+        Cloned for each of the three tasks, and seeded unless it has a seed. It needs
         ``predict_proba``. Segments are weighted by area if its ``fit`` takes
         ``sample_weight``. None means a
         :class:`~sklearn.ensemble.HistGradientBoostingClassifier` of trees with 8
