@@ -33,7 +33,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import sklearn_stf as stf
 from sklearn_stf import io, metrics
-from sklearn_stf._parallel import thread_map
+from sklearn_stf._utils._parallel import thread_map
 from sklearn_stf.datasets import make_scenes
 
 

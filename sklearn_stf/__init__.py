@@ -1,13 +1,17 @@
 """Randomized trees that label pixels, estimate layout and recognise places."""
 
-from ._geometry import GeometricContextTransformer
-from ._location import LocationForestClassifier
-from ._parallel import show_progress
-from ._pixel_classifier import PixelClassifier
-from ._pixel_pairs import RandomPixelPairFeatures
-from ._relabel import CSSRelabeler, css_relabel
-from ._surface_layout import SurfaceLayoutClassifier
-from ._texton import BagOfSemanticTextons, SemanticTextonForestClassifier
+from ._estimators import (
+    BagOfSemanticTextons,
+    CSSRelabeler,
+    GeometricContextTransformer,
+    LocationForestClassifier,
+    PixelClassifier,
+    RandomPixelPairFeatures,
+    SemanticTextonForestClassifier,
+    SurfaceLayoutClassifier,
+    css_relabel,
+)
+from ._utils._parallel import show_progress
 
 __version__ = "0.1.0"
 

@@ -11,22 +11,25 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_stf._base import MapTransformerMixin, ignored_label
-from sklearn_stf._input import ImageSequence
-from sklearn_stf._pixel_classifier import PixelClassifier
+from sklearn_stf import PixelClassifier
+from sklearn_stf._data import ImageSequence
+from sklearn_stf._estimators._base import MapTransformerMixin
+from sklearn_stf._estimators._wrappers import ignored_label
 
 X = np.random.default_rng(0).integers(0, 256, (40, 5, 6), dtype=np.uint8)
 Y = X // 100
 
 
 class Identity(MapTransformerMixin, BaseEstimator):
+    n_jobs = None
+
     def fit(self, X, y=None):
         self._check_fit_images(X)
         return self
 
     def transform(self, X):
         images = self._check_predict_images(X)
-        return images.pack(list(images))
+        return images.pack([images[i].read() for i in range(len(images))])
 
     def get_feature_names_out(self, input_features=None):
         return np.array(["grey"], dtype=object)

@@ -69,6 +69,37 @@ def test_containers_do_not_matter(name, tmp_path):
     assert_same(output(fitted(name), [images[2]]), expected[2:])
 
 
+@every_model
+@pytest.mark.parametrize("n_images", [5, 40])
+def test_paths_and_arrays_fit_the_same_model(name, n_images, tmp_path):
+    # The first image is the smallest, and of another aspect.
+    sizes = [np.s_[: 9 + 7 * i % 16, : 6 + 11 * i % 27] for i in range(n_images)]
+    images = [X[i % 12][size] for i, size in enumerate(sizes)]
+    y = files = np.resize(target(name), n_images)
+    if name in SEGMENTERS:
+        y = [Y[i % 12][size] for i, size in enumerate(sizes)]
+        files = write(tmp_path / "labels", y)
+    paths = write(tmp_path / "images", images)
+    expected = output(make(name).fit(images, y), images[:5])
+    for lazy in paths, ImageSequence(paths):
+        assert_same(output(make(name).fit(lazy, files), lazy[:5]), expected)
+
+
+@pytest.mark.parametrize("container", [np.array, list, pd.Series])
+@pytest.mark.parametrize("method", ["transform", "fit_transform"])
+@pytest.mark.parametrize("name", ["forest", "foreign_relabeler", "geometry"])
+def test_editing_the_input_leaves_a_lazy_result_alone(name, method, container):
+    images, model = container(list(X[:3].copy())), make(name).fit(X[:3], Y[:3])
+    call, y = getattr(model, method), [Y[:3]] * method.startswith("fit")
+    expected = call(images, *y)
+    with config_context(working_memory=0.001):
+        lazy = call(images, *y)
+    assert isinstance(lazy, ImageSequence)
+    for image in images:
+        image[...] = 0
+    assert_same(lazy, expected)
+
+
 @every_segmenter
 def test_ragged_sizes(name):
     images, maps = crop(X), crop(Y)

@@ -1,11 +1,15 @@
 """Interruptions, failures and threads leave every model in a sound state."""
 
+import multiprocessing
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
+import joblib
 import numpy as np
 import pytest
+from dask.distributed import Client
 from models import (
     X,
     assert_same,
@@ -19,10 +23,10 @@ from models import (
 )
 from sklearn import config_context
 
-from sklearn_stf import _parallel
-from sklearn_stf._texton import _stage
-from sklearn_stf._texton._cascade import Cascade
+from sklearn_stf._estimators._texton import _stage
+from sklearn_stf._estimators._texton._runner import StageRunner
 from sklearn_stf._trees import _grower
+from sklearn_stf._utils import _parallel
 from sklearn_stf.io import ImageSequence
 
 with_any_threads = pytest.mark.parametrize("n_jobs", [1, 2])
@@ -86,7 +90,7 @@ def test_ctrl_c_stops_the_growth_of_one_large_tree(n_jobs, press_ctrl_c):
 @pytest.mark.parametrize("n_images", [1, 20])
 def test_ctrl_c_stops_predict_between_tiles(name, n_images, n_jobs, press_ctrl_c):
     model = make(name, n_jobs=n_jobs).fit(X, target(name))
-    calls = press_ctrl_c(Cascade, "_field")
+    calls = press_ctrl_c(StageRunner, "__init__")
     with config_context(working_memory=0.1), pytest.raises(KeyboardInterrupt):
         model.predict([np.tile(X[0], (8, 8, 1))] * n_images)
     assert len(calls) <= n_jobs
@@ -114,3 +118,26 @@ def test_one_model_predicts_from_many_threads(name):
     with ThreadPoolExecutor(8) as pool:
         results = pool.map(lambda batch: output(model, batch)[0], batches * 2)
     assert_same(results, expected * 2)
+
+
+def count_threads():
+    return [_parallel.count_threads(n_jobs) for n_jobs in (None, 1, 2, -1, -1000)]
+
+
+@pytest.mark.parametrize("backend", ["loky", "sequential", "dask"])
+def test_n_jobs_counts_local_threads_under_any_backend(backend):
+    with ExitStack() as stack:
+        if backend == "dask":
+            local = dict.fromkeys(
+                ["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0"
+            )
+            stack.enter_context(
+                Client(n_workers=1, threads_per_worker=7, host="127.0.0.1", **local)
+            )
+        stack.enter_context(joblib.parallel_config(backend, n_jobs=5))
+        assert count_threads() == [1, 1, 2, joblib.cpu_count(), 1]
+
+
+def test_n_jobs_keeps_its_meaning_in_a_pool_of_processes():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.map(_parallel.count_threads, [None, 2]) == [1, 2]

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 
 from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier
+from sklearn_stf._estimators._texton import _crops, _training
 from sklearn_stf.io import ImageSequence
 
 RNG = np.random.default_rng(0)
@@ -102,16 +103,48 @@ def test_a_class_of_one_pixel_reaches_a_tree(stride):
     assert model.predict_proba(X)[..., 2].max() > 0.1
 
 
-@pytest.mark.parametrize("n_images", [1, 12])
+@pytest.mark.parametrize(
+    "shape",
+    [(1, 60, 60, 3), (1, 60, 80, 1), (2, 50, 70, 2), (9, 20, 20, 1), (12, 15, 20, 3)],
+    ids=str,
+)
 @pytest.mark.parametrize("learning_rate", [None, 1.0])
-def test_fit_transform_is_out_of_fold(n_images, learning_rate):
+def test_fit_transform_is_out_of_fold(shape, learning_rate):
     rng = np.random.default_rng(0)
-    shape = (1, 60, 60) if n_images == 1 else (12, 15, 20)
-    images, y = rng.random((*shape, 3)), rng.integers(0, 2, shape)
-    model = forest(max_depth=None, min_samples_leaf=1, max_samples=1.0, augment=False)
+    images, y = rng.random(shape), rng.integers(0, 2, shape[:3])
+    model = forest(max_depth=None, min_samples_leaf=1, max_samples=1.0, n_estimators=8)
     unseen = model.set_params(learning_rate=learning_rate).fit_transform(images, y)
     assert (unseen.argmax(axis=-1) == y).mean() == pytest.approx(0.5, abs=0.04)
     assert model.score(images, y) > 0.6
+
+
+@pytest.mark.parametrize("shape", [(1, 48, 48, 1), (1, 48, 96, 5)], ids=str)
+def test_a_mirrored_copy_gives_no_label_away(shape):
+    rng = np.random.default_rng(0)
+    images, coins = rng.random(shape), rng.integers(0, 2, shape[:3])
+    y = coins[:, ::2, ::2].repeat(2, axis=1).repeat(2, axis=2)
+    unseen = SemanticTextonForestClassifier(random_state=0).fit_transform(images, y)
+    assert (unseen.argmax(axis=-1) == y).mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("stride", [1, 3])
+@pytest.mark.parametrize("n_bands", [1, 3])
+@pytest.mark.parametrize("budget", [2**30, 1])
+def test_an_altered_cell_keeps_its_fold(stride, n_bands, budget, monkeypatch):
+    # Each pixel is labelled with the fold of its block.
+    rows, cols = np.indices((170, 203)) // (24 * stride) % 2
+    y, crops = 2 * rows + cols, []
+    cells = _training.LabelledCells
+    monkeypatch.setattr(
+        _training, "LabelledCells", lambda *a: crops.extend(a[0]) or cells(*a)
+    )
+    monkeypatch.setattr(_crops, "TILE", 20)
+    monkeypatch.setattr(_crops, "PLANE_BUDGET", max(budget, 4e6 / stride**2))
+    forest(stride=stride).fit([RNG.random((*y.shape, n_bands))], [y])
+    assert len(crops) == 2 if budget > 1 else len(crops) > 2
+    for crop in crops:
+        labelled = crop.classes >= 0
+        assert (crop.folds[labelled] == crop.classes[labelled]).all()
 
 
 def test_transform_is_lazy_for_files_and_above_working_memory(tmp_path):
@@ -251,12 +284,36 @@ def test_extreme_parameters_still_give_probabilities(params):
         ({"cues": ("color", "depth")}, "cues must be.*'depth'"),
         ({"cues": "chroma"}, "needs RGB"),
         ({"class_weight": {3: -1}}, "class_weight must"),
+        ({"cues": "depth"}, "cues must be.*'depth'"),
+        ({"class_weight": {"sky": 50}}, r"keys \['sky'\].*\[3, 7, 1000\]"),
+        ({"class_weight": {"3": 50, 7: 1}}, r"keys \['3'\]"),
+        ({"class_weight": {3.5: 50}}, r"keys \[3.5\]"),
         ({"n_jobs": 0}, "n_jobs"),
     ],
 )
 def test_parameter_errors_name_their_cause(params, message):
     with pytest.raises(ValueError, match=message):
         forest(**params).fit(X[..., 0], Y)
+
+
+def test_a_weight_for_an_absent_id_is_pointed_out_but_spares_a_fold():
+    with pytest.warns(UserWarning, match=r"keys \[4\].*no effect"):
+        forest(class_weight={4: 50}).fit(X, Y)
+    forest(class_weight=dict.fromkeys([3, 4, 7, 1000], 2)).fit(X, Y)
+
+
+def test_names_are_the_keys_of_a_table_of_named_classes():
+    table, names = np.zeros((40, 1)), ["sky", "road", "road", "road"] * 10
+    model = classic(class_weight={"sky": 3}, max_samples=1.0).fit(table, names)
+    assert_allclose(model.predict_proba(table[:1]), 0.5, atol=0.01)
+    with pytest.raises(ValueError, match=r"keys \[0\]"):
+        classic(class_weight={0: 3}).fit(table, names)
+
+
+def test_the_rows_of_a_table_never_see_each_other():
+    model, table = classic(patch_size=1, n_stages=2).fit(X, Y), X[0, :, 0]
+    alone = [model.predict_proba([row])[0] for row in table]
+    assert_array_equal(model.predict_proba(table), alone)
 
 
 def test_boosting_stops_once_the_labels_are_learned():
@@ -281,10 +338,10 @@ def test_boosting_does_not_stop_before_a_rare_class_is_learned():
 
 
 def test_a_first_stage_that_probes_context_is_refused():
-    cascade = SemanticTextonForestClassifier(4, random_state=0).fit(X, Y)._cascade
-    stage = cascade.stages[0]
+    model = SemanticTextonForestClassifier(4, random_state=0).fit(X, Y).model_
+    stage = model.stages[0]
     nodes = stage.forest.nodes.copy()
-    nodes["b"]["channel"] = len(cascade.cues.plane_names)
+    nodes["b"]["channel"] = len(model.features.names)
     stage = replace(stage, forest=replace(stage.forest, nodes=nodes))
     with pytest.raises(ValueError, match="do not fit"):
-        replace(cascade, stages=(stage, cascade.stages[1]))
+        replace(model, stages=(stage, model.stages[1]))

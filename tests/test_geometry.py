@@ -17,14 +17,12 @@ from sklearn_stf import (
     LocationForestClassifier,
     SemanticTextonForestClassifier,
 )
-from sklearn_stf._geometry import _model, _transformer
-from sklearn_stf._geometry._colors import expose, follow_colors
-from sklearn_stf._geometry._resize import standardize, stretch
-from sklearn_stf._geometry._slopes import MIRRORED, slope_histograms
-from sklearn_stf._planes._boxes import pool
+from sklearn_stf._estimators._geometry import _model, _transformer
+from sklearn_stf._features import pool, stretch
 from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import ImageSequence, load_model, save_model
 
+METHOD = _model.PACKAGED_METHOD
 SCENES = make_scenes(8, shape=(240, 324), random_state=7)  # the model saw seeds 0 and 1
 PHOTO = SCENES.data[0]
 MAIN = np.array([0, 1, 1, 1, 1, 1, 2])  # ground, vertical, sky
@@ -196,7 +194,10 @@ def test_unfitted():
     [((425, 640), (240, 360)), ((40, 30), (318, 240)), ((100, 1600), (120, 1920))],
 )
 def test_standard_size(shape, expected):
-    assert standardize(np.zeros((*shape, 3), np.uint8)).shape == (*expected, 3)
+    assert METHOD.size.standardize(np.zeros((*shape, 3), np.uint8)).shape == (
+        *expected,
+        3,
+    )
 
 
 def test_stretch_is_the_box_mean_and_interpolates():
@@ -215,17 +216,17 @@ def test_slopes_fall_in_their_bin(degrees, expected):
     y, x = np.indices((48, 60))
     phase = y * np.cos(np.radians(degrees)) + x * np.sin(np.radians(degrees))
     lines = (128 + 100 * np.sin(phase / 2)).astype(np.uint8)
-    histograms = slope_histograms(lines, 6)
+    histograms = METHOD.slopes.histograms(lines, 6)
     assert histograms.shape == (8, 10, 12)
     assert np.all(histograms[1:-1, 1:-1].argmax(axis=-1) == expected)
-    mirrored = slope_histograms(lines[:, ::-1], 6)
-    assert_array_equal(mirrored[:, ::-1, MIRRORED], histograms)
+    mirrored = METHOD.slopes.histograms(lines[:, ::-1], 6)
+    assert_array_equal(METHOD.slopes.mirror(mirrored), histograms)
 
 
 def test_expose_undoes_a_gain_within_a_limit():
     ramp = np.tile(np.arange(0, 256, 2, dtype=np.uint8)[:, None], (8, 1, 3))
-    assert_array_equal(expose(ramp // 2), expose(ramp))
-    assert expose(ramp // 50).max() == 15
+    assert_array_equal(METHOD.colors.expose(ramp // 2), METHOD.colors.expose(ramp))
+    assert METHOD.colors.expose(ramp // 50).max() == 15
 
 
 def test_borders_move_onto_edges():
@@ -234,4 +235,6 @@ def test_borders_move_onto_edges():
     share = np.clip((np.arange(40) - 22.5) / 20 + 0.5, 0.05, 0.95)
     proba = np.tile(np.c_[1 - share, share], (20, 1, 1)).astype(np.float32)
     assert proba[0, 21].argmax() == 0
-    assert_array_equal(follow_colors(proba, photo).argmax(axis=-1), photo[..., 0] > 0)
+    assert_array_equal(
+        METHOD.colors.follow(proba, photo).argmax(axis=-1), photo[..., 0] > 0
+    )

@@ -8,13 +8,14 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from sklearn_stf._input import ImageSequence, check_images, check_result_size
+from sklearn_stf._data import ImageSequence, check_images
+from sklearn_stf._utils import check_result_size
 
 STACK = np.arange(2 * 5 * 6 * 3, dtype=np.uint8).reshape(2, 5, 6, 3)
 
 
 def first_row(images, i):
-    return images[i][0]
+    return images[i].read()[0]
 
 
 @pytest.mark.parametrize("container", [np.asarray, list, tuple, ImageSequence])
@@ -22,8 +23,8 @@ def test_images_are_not_copied(container):
     args = (np.asarray,) if container is ImageSequence else ()
     images = check_images(container(STACK, *args))
     assert len(images) == 2
-    assert_array_equal(images[1], STACK[1])
-    assert np.shares_memory(images[1], STACK)
+    assert_array_equal(images[1].read(), STACK[1])
+    assert np.shares_memory(images[1].read(), STACK)
     assert (images.stack is not None) == (container is np.asarray)
     assert images.is_lazy == (container is ImageSequence)
     assert check_images(images) is images
@@ -38,15 +39,15 @@ def test_paths_are_read_on_access_and_named(tmp_path, container):
     Image.fromarray(STACK[1, ..., 0]).save(paths[1])
     assert images.is_lazy
     assert images.name(1) == f"image 1 ('{paths[1]}')"
-    assert_array_equal(images[1], STACK[1, ..., :1])
+    assert_array_equal(images[1].read(), STACK[1, ..., :1])
 
 
 @pytest.mark.parametrize("container", [list, np.array, pd.DataFrame])
 def test_table_is_one_pixel_images(container):
     images = check_images(container([[1, 2, 3], [4, 5, 6]]))
     assert images.is_table
-    assert images[1].tolist() == [[[4, 5, 6]]]
-    assert images.pack([image[..., 0] for image in images]).tolist() == [1, 4]
+    assert images[1].read().tolist() == [[[4, 5, 6]]]
+    assert images.pack([images[i].read()[..., 0] for i in (0, 1)]).tolist() == [1, 4]
 
 
 def test_only_a_numeric_array_gives_a_stacked_result():
@@ -57,9 +58,11 @@ def test_only_a_numeric_array_gives_a_stacked_result():
     assert packed[1] is results[1]
 
 
-def test_lazy_map_pickles_and_copies_no_image():
-    rows = check_images(STACK).map_lazily(first_row)
-    assert np.shares_memory(rows[1], STACK)
+def test_lazy_map_pickles_and_copies_no_memory_map(tmp_path):
+    np.save(tmp_path / "stack.npy", STACK)
+    stack = np.load(tmp_path / "stack.npy", mmap_mode="r")
+    rows = check_images(stack).map_lazily(first_row)
+    assert np.shares_memory(rows[1], stack)
     assert_array_equal(pickle.loads(pickle.dumps(rows[[1]]))[0], STACK[1, 0])
 
 
@@ -91,11 +94,11 @@ def test_refused(X, message):
 
 @pytest.mark.parametrize("shape", [(1, 1, 30), (3, 3, 200), (2, 500, 3), (64, 80, 224)])
 def test_small_or_many_band_images_are_not_taken_for_channel_first(shape):
-    assert check_images([np.zeros(shape, bool)])[0].shape == shape
+    assert check_images([np.zeros(shape, bool)])[0].read().shape == shape
 
 
 def test_result_too_large_for_memory(monkeypatch):
-    monkeypatch.setattr("sklearn_stf._input._limits.memory_size", lambda: 8e9)
+    monkeypatch.setattr("sklearn_stf._utils._limits.memory_size", lambda: 8e9)
     check_result_size(10**9, np.float32, "the map")
     with pytest.raises(MemoryError, match=r"the map: it would take 30\.0 GB"):
         check_result_size((5000, 10_000, 150), np.float32, "the map")

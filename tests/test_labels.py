@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from sklearn_stf._input import check_images, check_labels, decode_labels
+from sklearn_stf._data import blank_label, check_images, check_labels
 
 
 def check(maps, ignore_label="auto"):
@@ -46,13 +46,13 @@ def test_counts_and_codes_equal_numpy(ids, dtype, ignore_label, class_dtype):
         indices = labels.encode(view)
         assert indices.dtype == np.int16
         assert_array_equal(indices == -1, view == ignored)
-        assert_array_equal(decode_labels(indices, classes, ignored), view)
+        assert_array_equal(classes[indices[indices >= 0]], view[view != ignored])
 
 
-def test_decoding_widens_only_for_an_unlabelled_pixel():
-    classes = np.array([0, 255], np.uint8)
-    assert decode_labels(np.array([1, 0]), classes, -1).dtype == np.uint8
-    assert decode_labels(np.array([1, -1]), classes, -1).tolist() == [255, -1]
+def test_the_blank_label_has_a_dtype_that_holds_the_classes_too():
+    for classes, dtype in ([0, 255], np.int16), ([0, 5], np.int8):
+        blank = blank_label(np.array(classes, np.uint8), -1)
+        assert (blank, blank.dtype) == (-1, dtype)
 
 
 def test_paths_and_images_without_labels(tmp_path):
@@ -69,19 +69,15 @@ def test_size_mismatch_names_both_files(tmp_path):
     images = check_images([tmp_path / "photo.png"])
     labels = check_labels([tmp_path / "mask.png"], images, "auto")
     with pytest.raises(ValueError, match=r"photo.png.*\(3, 4\).*mask.png.*rotated"):
-        labels.check_shape(0, images[0])
+        labels.open(0, images[0])
 
 
 def test_table_takes_any_labels():
     images = check_images(np.zeros((3, 2)))
     labels = check_labels(["sky", "road", "sky"], images, "auto")
     assert labels.classes.tolist() == ["road", "sky"]
-    assert labels.encode(labels.stack).ravel().tolist() == [1, 0, 1]
-    assert check_labels([4, -1, 2], images, "auto").counts.tolist() == [
-        [0, 1],
-        [0, 0],
-        [1, 0],
-    ]
+    assert labels.encode(labels[0]).ravel().tolist() == [1, 0, 1]
+    assert check_labels([4, -1, 2], images, "auto").counts.tolist() == [[1, 1]]
     with pytest.raises(ValueError, match="lone image, wrap it in a list"):
         check_labels(np.zeros((3, 2)), images, "auto")
 

@@ -41,7 +41,7 @@ def test_probabilities_equal_a_naive_descent(voting):
     trees = forest._votes.voters.forest
 
     def descend(view):
-        image = forest._value_range.to_bytes(view)[0].astype(int)
+        image = forest.value_range_.to_bytes(view)[0].astype(int)
         strengths = np.zeros(trees.n_leaves)
         for at in trees.roots:
             margin = 0

@@ -12,9 +12,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_stf import metrics
-from sklearn_stf._input import ImageSequence, read_labels
-from sklearn_stf._pixel_classifier import PixelClassifier
+from sklearn_stf import PixelClassifier, metrics
+from sklearn_stf.io import ImageSequence, read_labels
 
 RNG = np.random.default_rng(0)
 # Class 3 is never predicted and class 9 is never true.

@@ -1,4 +1,3 @@
-import dataclasses
 import os
 import pickle
 import struct
@@ -15,17 +14,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import sklearn_stf
-from sklearn_stf._input import ValueRange
-from sklearn_stf.io import _schema, load_model, save_model
+from sklearn_stf._data import ValueRange
+from sklearn_stf._utils import Record
+from sklearn_stf.io import _model_file, load_model, save_model
 
 NODE = np.dtype([("probe", "u1", (3,)), ("child", "i4")], align=True)
 
 
-@dataclasses.dataclass(frozen=True)
-class Table:
+class Table(Record):
     values: np.ndarray
     size: int
+    gain: float = 0.5
 
     def __post_init__(self):
         if self.values.shape != (self.size,):
@@ -33,7 +32,9 @@ class Table:
 
 
 class Lookup(BaseEstimator):
-    _parameter_constraints: ClassVar = {"mode": [str], "option": "no_validation"}
+    _parameter_constraints: ClassVar[dict] = {"mode": [str], "option": "no_validation"}
+    table_: Table
+    last_: int
 
     def __init__(self, mode="plain", option=None):
         self.mode = mode
@@ -54,8 +55,7 @@ class Lookup(BaseEstimator):
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     """A saved model, of stand-ins that count as the package's own classes."""
-    monkeypatch.setattr(sklearn_stf, "Lookup", Lookup, raising=False)
-    monkeypatch.setitem(_schema.DATACLASSES, "Table", Table)
+    monkeypatch.setattr(_model_file, "CLASSES", [*_model_file.CLASSES, Lookup])
     frozen = FrozenEstimator(Lookup().fit([2, 0, 1]))
     last = Lookup(option=np.random.RandomState(0)).fit([10, 20, 30])
     model = make_pipeline(frozen, "passthrough", last, memory="cache")
@@ -128,6 +128,13 @@ def test_arrays_come_back_exact_and_writable(array, path):
     assert loaded.flags.aligned
 
 
+def test_public_attributes_are_kept_and_caches_are_not(path):
+    model = Lookup().fit([1])
+    model.class_names, model._cache = ["cow"], object()
+    save_model(model, path)
+    assert vars(load_model(path)).keys() == vars(model).keys() - {"_cache"}
+
+
 def test_equal_arrays_are_stored_once(path):
     save_model(Lookup(option=[np.arange(5), np.arange(5)]), path)
     with ZipFile(path) as archive:
@@ -169,15 +176,20 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"format_version": 1', b'"format_version": 2', "got 2.*newer.*upgrade"),
-        (b'"format_version": 1', b'"format_version": 0', "got 0.*save the model again"),
+        (b'"format_version": 2', b'"format_version": 3', "got 3.*newer.*upgrade"),
+        (b'"format_version": 2', b'"format_version": 0', "no format version 0"),
+        (b', "gain": 0.5', b"", "gain is missing"),
+        (b'"mode": "plain", ', b"", "lacks a parameter"),
+        (b', "last_": 2', b"", "last_ is missing"),
+        (b'"last_": 2', b'"last_": 2, "transform": 2', "transform is missing, unknown"),
+        (b'"last_": 2}, {', b'"last_": 2}, {"transform": 2', "hide a method"),
         (b'"model"', b'"other"', "holds no estimator"),
         (b'"Lookup"', b'"io"', "unknown entry"),
         (b'"Table"', b'"Chair"', "unknown entry"),
         (b'"mode": "plain"', b'"mode": 3', "'mode' parameter"),
+        (b'{"array": "0.npy"}', b"[2, 0, 1]", "values .* wrong type"),
         (b'"size": 3', b'"size": 4', "wrong size"),
         (b'"last_": 2', b'"last_": 3', "outside the table"),
-        (b'"last_"', b'"transform"', "hide a method"),
         (b', "passthrough"]', b", 3]", "must hold estimators"),
         (b'"pos", 624', b'"pos", 99999', "position is out of range"),
         (b'"0.npy"', b'"9.npy"', "no item named"),

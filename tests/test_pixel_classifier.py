@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_stf._pixel_classifier import PixelClassifier
+from sklearn_stf import PixelClassifier
 
 X = np.random.default_rng(0).integers(0, 256, (3, 12, 14, 2), dtype=np.uint8)
 Y = np.where(X[..., 0] > 127, 1000, 7)

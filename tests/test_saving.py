@@ -29,6 +29,7 @@ def test_round_trip(name, tmp_path):
     loaded = load_model(tmp_path / "model")
     assert repr(loaded) == repr(fitted(name))
     assert_same(output(loaded, X[:2]), output(fitted(name), X[:2]))
+    assert vars(loaded).keys() == vars(fitted(name)).keys()
     save_model(loaded, tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
 

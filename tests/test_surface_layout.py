@@ -12,17 +12,24 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
-from sklearn_stf._input import ValueRange
-from sklearn_stf._surface_layout import SurfaceLayoutClassifier, _classifier, _resample
-from sklearn_stf._surface_layout._perspective import (
-    N_BEARINGS,
+from sklearn_stf import SurfaceLayoutClassifier
+from sklearn_stf._data import Source, ValueRange
+from sklearn_stf._estimators._surface_layout import _classifier
+from sklearn_stf._estimators._surface_layout._perspective import (
     _crossing_histograms,
     analyse_lines,
     detect_lines,
 )
-from sklearn_stf._surface_layout._segments import grow_segments, segment_cues
-from sklearn_stf._surface_layout._superpixels import measure
+from sklearn_stf._estimators._surface_layout._segments import (
+    grow_segments,
+    segment_cues,
+)
+from sklearn_stf._estimators._surface_layout._settings import SuperpixelSettings
+from sklearn_stf._estimators._surface_layout._superpixels import measure, shrink
+from sklearn_stf._features import TileReader
 from sklearn_stf.datasets._scenes import make_scenes
+
+SETTINGS = SuperpixelSettings(30 * 40)
 
 
 def quick(**parameters):
@@ -111,8 +118,8 @@ def test_one_class():
 
 def test_large_images_are_worked_at_a_bounded_size(monkeypatch):
     X, y = two_tones()
-    monkeypatch.setattr(_resample, "WORKING_PIXELS", y[0].size)
-    monkeypatch.setattr(_classifier, "BAND_PIXELS", 1000)
+    monkeypatch.setattr(_classifier, "WORKING_PIXELS", y[0].size)
+    monkeypatch.setattr("sklearn_stf._data._region.BAND_PIXELS", 1000)
     expected = quick().fit(X, y).predict(X)
 
     def enlarge(array):
@@ -122,7 +129,8 @@ def test_large_images_are_worked_at_a_bounded_size(monkeypatch):
     assert (found == enlarge(expected)).mean() > 0.99
     photo = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
     means = photo.reshape(30, 2, 40, 2, 3).mean(axis=(1, 3)) / 255
-    assert_allclose(_resample.shrink(photo, ValueRange.photos()), means, rtol=1e-6)
+    reader = TileReader(Source.of(photo), ValueRange.photos())
+    assert_allclose(shrink(reader, SETTINGS), means, rtol=1e-6)
 
 
 def test_grid_search_on_paths_with_an_unweighted_estimator(tmp_path):
@@ -151,7 +159,7 @@ def test_tables_and_unfitted_models_are_refused(model):
 
 
 def test_segments_stop_at_the_unlikely_link():
-    graph = measure(np.zeros((1, 6, 1)), np.arange(6)[None])
+    graph = measure(np.zeros((1, 6, 1)), np.arange(6)[None], SETTINGS)
     same = np.array([0.9, 0.01, 0.9, 0.9, 0.9])
     segments = grow_segments(graph, same, np.full(30, 2), seed=0).toarray()
     assert_array_equal(segments.reshape(30, 2, 6).sum(axis=1), 1)
@@ -163,8 +171,10 @@ def test_cues_of_a_union_equal_those_of_one_superpixel():
     image = make_scenes(1, random_state=0).data[0] / 255
     quarters = 2 * (np.arange(120)[:, None] // 60) + np.arange(160) // 80
     halves = sparse.csr_array(np.kron(np.eye(2), [1, 1]))
-    merged = segment_cues(measure(image, quarters), halves)
-    whole = segment_cues(measure(image, quarters // 2), sparse.eye_array(2).tocsr())
+    merged = segment_cues(measure(image, quarters, SETTINGS), halves)
+    whole = segment_cues(
+        measure(image, quarters // 2, SETTINGS), sparse.eye_array(2).tocsr()
+    )
     differs = ~np.isclose(merged, whole, atol=1e-4).all(axis=0)
     assert_array_equal(merged[:, differs], [[2], [2]])  # the count of superpixels
     assert_allclose(merged[0, :3], image[:60].mean(axis=(0, 1)), rtol=1e-5)
@@ -173,7 +183,7 @@ def test_cues_of_a_union_equal_those_of_one_superpixel():
 def test_detected_lines_follow_the_drawn_one():
     grey = np.zeros((80, 120))
     grey[line(20, 10, 60, 110)] = 1
-    x, y = detect_lines(grey).reshape(-1, 2).T
+    x, y = detect_lines(grey, SETTINGS).reshape(-1, 2).T
     assert np.ptp(x) > 80
     assert_allclose(y, 20 + 0.4 * (x - 10), atol=3)
 
@@ -181,7 +191,7 @@ def test_detected_lines_follow_the_drawn_one():
 def test_converging_lines_give_the_vanishing_point_and_horizon():
     point = np.array([0.4, 0.1])
     starts = np.column_stack([np.full(5, -0.5), np.linspace(-0.3, 0.4, 5)])
-    lines = analyse_lines(np.stack([starts, (starts + point) / 2], axis=1))
+    lines = analyse_lines(np.stack([starts, (starts + point) / 2], axis=1), SETTINGS)
     assert_allclose(lines.vanishing[1], point)
     assert_array_equal(lines.members.sum(axis=0), [0, 5, 0])
     assert lines.horizon == pytest.approx(0.1, abs=0.01)
@@ -189,5 +199,5 @@ def test_converging_lines_give_the_vanishing_point_and_horizon():
     # Seen from the left, all ten crossings are far away at bearing 0.
     shares, centre = np.full((1, 5), 0.2), np.array([[-0.3, 0.1]])
     histogram = _crossing_histograms(lines, shares, centre)[0]
-    assert_array_equal(np.flatnonzero(histogram), [N_BEARINGS])
+    assert_array_equal(np.flatnonzero(histogram), [SETTINGS.n_bearings])
     assert histogram.sum() == pytest.approx(0.8)

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from models import X, Y, assert_same, classic, forest
+from models import X, Y, assert_same, classic, forest, make, output
 from numpy.testing import assert_array_equal
 from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 
 from sklearn_stf import BagOfSemanticTextons, CSSRelabeler, css_relabel
-from sklearn_stf._planes._windows import Window, plan_tiles
-from sklearn_stf._texton._cascade import Cascade
+from sklearn_stf._data import Region, Source, plan_tiles
+from sklearn_stf._features import FeatureSet
 
 # Odd sizes, so that the last cells and patches are cut short.
 MOSAIC = np.block([[[X[(i + 5 * j) % 12]] for i in range(5)] for j in range(5)])
@@ -40,7 +40,7 @@ def model(request):
 @pytest.fixture
 def assert_tiles_agree(monkeypatch):
     """Compare one piece with tiles, and make sure that some tile saw only a part."""
-    crops, crop = [], Cascade.crop
+    crops, crop = [], FeatureSet.compute
 
     def spy(*args, **kwargs):
         crops.append(crop(*args, **kwargs))
@@ -48,10 +48,10 @@ def assert_tiles_agree(monkeypatch):
 
     def check(function, image):
         expected = function([image])
-        monkeypatch.setattr(Cascade, "crop", spy)
+        monkeypatch.setattr(FeatureSet, "compute", spy)
         with config_context(working_memory=0.2):
             assert_same(function([image]), expected)
-        assert any(each.window != Window.whole(each.shape) for each in crops)
+        assert any(each.region != Region.whole(each.image_shape) for each in crops)
         crops.clear()
 
     return check
@@ -118,14 +118,15 @@ def test_threads_grow_the_same_trees(n_images):
     assert one.describe_splits().equals(three.describe_splits())
 
 
-@pytest.mark.parametrize("shape", [(1, 10**5), (3000, 7), (700, 901)])
+@pytest.mark.parametrize("shape", [(1, 10**5), (30_000, 7), (700, 901), (30, 200, 301)])
 def test_tiles_cover_the_image_once_within_the_budget(shape):
     covered = np.zeros(shape, int)
     with config_context(working_memory=1):
-        tiles = plan_tiles(shape, bytes_per_pixel=100, halo=10)
+        tiles = plan_tiles(shape, bytes_per_pixel=20, halo=10)
+    assert len(tiles) > 1
     for tile in tiles:
         covered[tile.slices] += 1
-        assert np.prod(tile.grow(10, shape).shape) * 100 <= 1.02 * 2**20
+        assert np.prod(tile.grow(10, shape).shape) * 20 <= 1.02 * 2**20
     assert_array_equal(covered, 1)
 
 
@@ -133,7 +134,46 @@ def test_tiles_cover_the_image_once_within_the_budget(shape):
 def test_bands_change_nothing(model, image, monkeypatch):
     relabeler = CSSRelabeler(FrozenEstimator(model), patch_size=4, reach=6).fit(X)
     expected = relabeler.predict_proba([image])
-    monkeypatch.setattr("sklearn_stf._planes._windows.BAND_PIXELS", 1)
-    monkeypatch.setattr("sklearn_stf._planes._windows.MIN_BAND", 3)
-    monkeypatch.setattr("sklearn_stf._planes._boxes.THREADED", 1)
+    monkeypatch.setattr("sklearn_stf._data._region.BAND_PIXELS", 1)
+    monkeypatch.setattr("sklearn_stf._data._region.MIN_BAND", 3)
+    monkeypatch.setattr("sklearn_stf._features._resampling.THREADED", 1)
     assert_same(relabeler.set_params(n_jobs=2).predict_proba([image]), expected)
+
+
+class ChunkedArray:
+    """Stands for a zarr or HDF5 array, and remembers the most pixels read at once."""
+
+    chunks, largest_read = (16, 16), 0
+
+    def __init__(self, array):
+        self._array, self.shape, self.dtype = array, array.shape, array.dtype
+        self.ndim, self.size = array.ndim, array.size
+
+    def __getitem__(self, key):
+        self.largest_read = max(self.largest_read, np.prod(self._array[key].shape[:2]))
+        return self._array[key].copy()
+
+
+@pytest.mark.parametrize("bands", [slice(None), 1])
+@pytest.mark.parametrize("name", ["forest", "relabeler", "pixel_classifier", "bag"])
+def test_a_large_chunked_array_is_read_by_region(name, bands, monkeypatch):
+    monkeypatch.setattr("sklearn_stf._data._region.BAND_PIXELS", 2**12)
+    model = make(name).fit(X[:4, ..., bands], Y[:4])
+    image = np.tile(MOSAIC, (2, 2, 1))[..., bands]
+    stored, expected = ChunkedArray(image), output(model, [image])
+    with config_context(working_memory=2):
+        assert_same(output(model, [stored]), expected)
+    assert 0 < stored.largest_read < image.shape[0] * image.shape[1] / 2
+
+
+def test_regions_have_any_number_of_axes():
+    region, shape = Region((1, 5, 9), (3, 9, 20)), (4, 30, 21)
+    assert region.grow(2, shape, 4) == ((0, 0, 4), (4, 12, 21))
+    assert region.cells(4) == ((0, 1, 2), (1, 3, 5))
+    assert region.within(region.grow(1, shape)) == ((1, 1, 1), (3, 5, 12))
+    assert Region.whole(shape).contains(region)
+    assert not region.contains(region.shift((0, 0, 1)))
+    volume = np.arange(np.prod(shape)).reshape(shape)
+    assert_array_equal(
+        Source.of(volume, 3).read(region)[..., 0], volume[1:3, 5:9, 9:20]
+    )

@@ -20,7 +20,7 @@ from models import (
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from sklearn_stf._input import _masks, _readers
+from sklearn_stf._data import _masks, _readers
 
 FORMS = {
     "uint16": X.astype(np.uint16) * 257,
@@ -148,7 +148,7 @@ def test_one_image_on_a_smaller_scale_in_a_stack_is_refused(name):
 @pytest.mark.parametrize("container", [np.asarray, list])
 def test_maps_that_cannot_all_fit_are_refused(name, method, container, monkeypatch):
     model = fitted(name)
-    monkeypatch.setattr("sklearn_stf._input._limits.memory_size", lambda: Y.size)
+    monkeypatch.setattr("sklearn_stf._utils._limits.memory_size", lambda: Y.size)
     with pytest.raises(MemoryError, match="it would take"):
         getattr(model, method)(container(X))
 

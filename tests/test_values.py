@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from skimage import data
 
-from sklearn_stf._input import ValueRange, check_images
+from sklearn_stf._data import ValueRange, check_images
 
 PHOTO = data.astronaut()[::8, ::8]
 FORMS = {
@@ -29,7 +29,7 @@ def learn(*images):
 
 
 def convert(value_range, image):
-    return value_range.to_bytes(value_range.read(check_images([image]), 0))[0]
+    return value_range.to_bytes(value_range.open(check_images([image]), 0).read())[0]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_photos_follow_scikit_image():
     "damage",
     [
         {"low": np.zeros(2)},
-        {"low": [0.0, 0.0, 0.0]},
+        {"low": np.zeros(3, int)},
         {"high": np.zeros(3)},
         {"high": np.full(3, np.inf)},
         {"floor": np.nan},
@@ -205,5 +205,5 @@ def test_photos_follow_scikit_image():
     ],
 )
 def test_damaged_range_is_refused(damage):
-    with pytest.raises(ValueError, match="Invalid range"):
+    with pytest.raises(ValueError, match="ValueRange do not fit"):
         replace(ValueRange.photos(), **damage)

@@ -16,18 +16,16 @@ from PIL.ImageEnhance import Brightness, Color, Contrast
 from PIL.ImageOps import mirror
 
 from sklearn_stf import SemanticTextonForestClassifier
-from sklearn_stf._geometry._colors import expose
-from sklearn_stf._geometry._model import (
+from sklearn_stf._estimators._geometry._model import (
     FILES,
     KINDS,
-    mirror_planes,
+    PACKAGED_METHOD,
     predict_kinds,
-    side_planes,
 )
-from sklearn_stf._geometry._resize import CELL, standardize
 from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import read_image, read_labels, save_model
 
+SIZE, expose = PACKAGED_METHOD.size, PACKAGED_METHOD.colors.expose
 GROUND, PLANAR, POROUS, SOLID, SKY = range(len(KINDS))
 # Stanford's tree, building, mountain and foreground, where they are vertical.
 KIND_OF_VERTICAL = {1: POROUS, 5: PLANAR, 6: SOLID, 7: SOLID}
@@ -52,7 +50,7 @@ def read_examples(split: Path) -> list[Example]:
     examples = []
     for path in sorted(split.glob("images/*.jpg")):
         if path.stem != LEFT_OUT:
-            photo = Image.fromarray(standardize(read_image(path)))
+            photo = Image.fromarray(SIZE.standardize(read_image(path)))
             kinds = Image.fromarray(read_kinds(split, path.stem).astype(np.int32))
             kinds = kinds.resize(photo.size, Image.Resampling.NEAREST)
             examples.append((photo, np.asarray(kinds, np.int8)))
@@ -96,7 +94,7 @@ def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClass
         n_candidates=1024,
         max_samples=1_200_000,
         class_weight=None,
-        stride=CELL,
+        stride=SIZE.cell,
         n_stages=2,
         image_prior=False,
         n_jobs=n_jobs,
@@ -108,14 +106,14 @@ def fit_sides(
     kinds: SemanticTextonForestClassifier, n_jobs: int
 ) -> SemanticTextonForestClassifier:
     scenes = make_scenes(1000, shape=SCENE_SHAPE, random_state=0)
-    centres = np.s_[CELL // 2 :: CELL]
+    centres = np.s_[SIZE.cell // 2 :: SIZE.cell]
     examples = []
     for photo, surfaces in zip(map(expose, scenes.data), scenes.surfaces, strict=True):
-        planes = side_planes(photo, predict_kinds(kinds, photo))
+        planes = PACKAGED_METHOD.side_planes(photo, predict_kinds(kinds, photo))
         sides = surfaces[centres, centres] - 1
         sides[sides > 2] = -1
         swapped = np.where(sides < 0, -1, 2 - sides)[:, ::-1]
-        examples += [(planes, sides), (mirror_planes(planes), swapped)]
+        examples += [(planes, sides), (PACKAGED_METHOD.slopes.mirror(planes), swapped)]
     # One pixel of these planes is a cell of the photo.
     return SemanticTextonForestClassifier(
         112,

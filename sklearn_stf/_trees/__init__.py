@@ -4,13 +4,3 @@ from ._forest import Forest, encode_feature_types
 from ._grower import grow_trees
 from ._probe import FEATURE_TYPES, NODE_DTYPE, Samples
 from ._splitter import Splitter
-
-__all__ = [
-    "FEATURE_TYPES",
-    "NODE_DTYPE",
-    "Forest",
-    "Samples",
-    "Splitter",
-    "encode_feature_types",
-    "grow_trees",
-]

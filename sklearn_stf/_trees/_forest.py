@@ -1,13 +1,13 @@
 """Fitted trees as plain arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Self
 
 import numpy as np
 
+from .._utils import Record
 from ._probe import FEATURE_TYPES, NODE_DTYPE, PROBE_DTYPE, Samples
 from ._traverse import find_leaves, find_margins
 
@@ -26,8 +26,7 @@ def encode_feature_types(feature_type: str | Sequence[str]) -> np.ndarray:
     return np.array([FEATURE_TYPES.index(name) for name in feature_type], np.uint16)
 
 
-@dataclass(frozen=True, eq=False)
-class Forest:
+class Forest(Record):
     """Trees, with their nodes and their leaves each numbered through the forest.
 
     A negative root or child is the complement of a leaf's number. What a leaf holds
@@ -44,7 +43,8 @@ class Forest:
             raise ValueError("The trees' arrays have the wrong type or shape.")
         links = np.concatenate([self.roots, self.nodes["left"], self.nodes["right"]])
         # Children follow their parent, and each node and leaf is linked exactly once.
-        parents = np.concatenate([np.full_like(self.roots, -1), *[self._numbers()] * 2])
+        numbers = np.arange(len(self.nodes), dtype=np.int32)
+        parents = np.concatenate([np.full_like(self.roots, -1), numbers, numbers])
         if (
             links.min() < -self.n_leaves
             or links.max() >= len(self.nodes)
@@ -53,9 +53,6 @@ class Forest:
             or self.farthest["feature_type"] >= len(FEATURE_TYPES)
         ):
             raise ValueError("The nodes do not form trees.")
-
-    def _numbers(self) -> np.ndarray:
-        return np.arange(len(self.nodes), dtype=np.int32)
 
     @classmethod
     def join(cls, trees: Sequence[np.ndarray]) -> Self:

@@ -7,7 +7,7 @@ from ._splitter cimport Splitter
 
 import numpy as np
 
-from .._parallel import checkpoint
+from .._utils._parallel import checkpoint
 from ._probe import NODE_DTYPE
 
 # Candidate evaluations between two looks for Ctrl-C: some tens of milliseconds.

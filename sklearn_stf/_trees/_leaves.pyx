@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from .._math cimport decay, normalize
+from .._utils._math cimport decay, normalize
 
 import numpy as np
 

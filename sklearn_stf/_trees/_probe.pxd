@@ -24,12 +24,23 @@ cdef struct Node:
     int16_t threshold
     uint16_t feature_type
 
+# A plane's first byte and its tables; or a probe's, with its slots looked up.
+cdef struct Reader:
+    const uint8_t* data
+    const Py_ssize_t* row_address
+    const Py_ssize_t* col_address
+
+cdef struct Tables:
+    const Reader* planes
+    Py_ssize_t n_rows
+    Py_ssize_t n_cols
+
 
 @cython.final
 cdef class Samples:
-    cdef const uint8_t[::1] data
-    cdef const Py_ssize_t[:, ::1] row_table
-    cdef const Py_ssize_t[:, ::1] col_table
+    cdef Tables tables
+    cdef object owners  # of the memory that the tables point to
+    cdef Py_ssize_t n_row_slots, n_col_slots
     cdef const int32_t[::1] rows
     cdef const int32_t[::1] cols
     cdef const Py_ssize_t[::1] positions  # only if rigid
@@ -53,36 +64,12 @@ cdef inline int16_t combine(int feature_type, int16_t a, int16_t b) noexcept nog
     return (total ^ flip) - flip
 
 
-# One probe, with all that does not depend on the sample looked up in advance.
-cdef struct Reader:
-    const uint8_t* data
-    const Py_ssize_t* row_address
-    const Py_ssize_t* col_address
-
-
-cdef struct Tables:
-    const uint8_t* data
-    const Py_ssize_t* rows
-    const Py_ssize_t* cols
-    Py_ssize_t n_rows
-    Py_ssize_t n_cols
-
-
-cdef inline Tables open_tables(Samples samples) noexcept nogil:
-    return Tables(
-        &samples.data[0],
-        &samples.row_table[0, 0],
-        &samples.col_table[0, 0],
-        samples.row_table.shape[1],
-        samples.col_table.shape[1],
-    )
-
-
 cdef inline Reader open_probe(Tables tables, Probe probe) noexcept nogil:
+    cdef const Reader* plane = tables.planes + probe.channel
     return Reader(
-        tables.data + probe.channel,
-        tables.rows + probe.row_slot * tables.n_rows,
-        tables.cols + probe.col_slot * tables.n_cols,
+        plane.data,
+        plane.row_address + probe.row_slot * tables.n_rows,
+        plane.col_address + probe.col_slot * tables.n_cols,
     )
 
 

@@ -26,9 +26,10 @@ NODE_DTYPE = np.dtype(
 cdef class Samples:
     """Points at which planes can be probed.
 
-    Sample ``i`` answers a probe with the byte::
+    Each of ``buffers`` is ``(data, row_table, col_table, n_planes)``. Channels number
+    the planes of all. Sample ``i`` answers a probe, in its channel's buffer, with::
 
-        data[row_table[row_slot, rows[i]] + col_table[col_slot, cols[i]] + channel]
+        data[row_table[row_slot, rows[i]] + col_table[col_slot, cols[i]] + plane]
 
     A slot stands for one box size and one offset along one axis. The two tables hold
     all geometry (borders, image sizes, coarser grids), so that kernels know none.
@@ -37,14 +38,29 @@ cdef class Samples:
     A probe then lies at one distance from every sample, which saves the look-ups.
     """
 
-    def __init__(self, data, row_table, col_table, n_channels, rows, cols):
-        last = int(row_table.max()) + int(col_table.max()) + n_channels
-        first = min(row_table.min(), col_table.min())
-        if n_channels < 1 or first < 0 or last > len(data):
-            raise ValueError("The address tables do not fit their planes.")
-        self.data, self.row_table, self.col_table = data, row_table, col_table
-        self.n_channels = n_channels
-        self.rigid = is_rigid(self.row_table) and is_rigid(self.col_table)
+    def __init__(self, buffers, rows, cols):
+        cdef const uint8_t[::1] data
+        cdef const Py_ssize_t[:, ::1] down, across
+        cdef Py_ssize_t k, channel = 0
+        self.n_channels = sum([buffer[3] for buffer in buffers])
+        cdef Py_ssize_t[::1] room = np.empty(3 * self.n_channels, np.intp)
+        cdef Reader* planes = <Reader*>&room[0]
+        shapes = buffers[0][1].shape, buffers[0][2].shape
+        for array, row_table, col_table, n_planes in buffers:
+            if (
+                (row_table.shape, col_table.shape) != shapes
+                or min(n_planes - 1, row_table.min(), col_table.min()) < 0
+                or int(row_table.max()) + int(col_table.max()) + n_planes > len(array)
+            ):
+                raise ValueError("The address tables do not fit their planes.")
+            data, down, across = array, row_table, col_table
+            for k in range(n_planes):
+                planes[channel] = Reader(&data[k], &down[0, 0], &across[0, 0])
+                channel += 1
+        self.tables = Tables(planes, down.shape[1], across.shape[1])
+        self.owners = room, [tuple(buffer) for buffer in buffers]
+        self.n_row_slots, self.n_col_slots = down.shape[0], across.shape[0]
+        self.rigid = len(buffers) == 1 and is_rigid(down) and is_rigid(across)
         place(self, rows, cols)
 
     @property
@@ -56,9 +72,9 @@ cdef class Samples:
     def at(self, rows, cols):
         """Return other samples of the same planes."""
         cdef Samples other = Samples.__new__(Samples)
-        other.data, other.n_channels = self.data, self.n_channels
-        other.row_table, other.col_table = self.row_table, self.col_table
-        other.rigid = self.rigid
+        other.tables, other.owners = self.tables, self.owners
+        other.n_row_slots, other.n_col_slots = self.n_row_slots, self.n_col_slots
+        other.n_channels, other.rigid = self.n_channels, self.rigid
         place(other, rows, cols)
         return other
 
@@ -68,8 +84,8 @@ cdef class Samples:
 
     cdef bint can_read(self, const Node* node) noexcept nogil:
         return (
-            max(node.a.row_slot, node.b.row_slot) < self.row_table.shape[0]
-            and max(node.a.col_slot, node.b.col_slot) < self.col_table.shape[0]
+            max(node.a.row_slot, node.b.row_slot) < self.n_row_slots
+            and max(node.a.col_slot, node.b.col_slot) < self.n_col_slots
             and max(node.a.channel, node.b.channel) < self.n_channels
             and node.feature_type < N_FEATURE_TYPES
         )
@@ -103,7 +119,7 @@ cdef class Samples:
         table = np.empty((self.size, nodes.shape[0]), np.int16)
         cdef int16_t[:, ::1] out = table
         cdef Py_ssize_t block, i, j
-        cdef Tables tables = open_tables(self)
+        cdef Tables tables = self.tables
         for j in range(nodes.shape[0]):
             if not self.can_read(&nodes[j]):
                 raise ValueError(f"Feature {j} probes a plane that does not exist.")
@@ -126,14 +142,14 @@ cdef place(Samples samples, const int32_t[::1] rows, const int32_t[::1] cols):
     for i in range(rows.shape[0]):
         last_row = max(last_row, <uint32_t>rows[i])
         last_col = max(last_col, <uint32_t>cols[i])
-    if last_row >= samples.row_table.shape[1] or last_col >= samples.col_table.shape[1]:
+    if last_row >= samples.tables.n_rows or last_col >= samples.tables.n_cols:
         raise ValueError("A sample lies outside its planes.")
     samples.rows, samples.cols, samples.size = rows, cols, rows.shape[0]
     if not samples.rigid:
         return
     cdef Py_ssize_t[::1] positions = np.empty(samples.size, np.intp)
-    cdef const Py_ssize_t* down = &samples.row_table[0, 0]
-    cdef const Py_ssize_t* across = &samples.col_table[0, 0]
+    cdef const Py_ssize_t* down = samples.tables.planes[0].row_address
+    cdef const Py_ssize_t* across = samples.tables.planes[0].col_address
     cdef Py_ssize_t origin = down[0] + across[0]
     for i in range(rows.shape[0]):
         positions[i] = down[rows[i]] + across[cols[i]] - origin
@@ -151,7 +167,7 @@ cdef bint is_rigid(const Py_ssize_t[:, ::1] table):
 
 cdef inline Reader prepare(Samples samples, Probe probe) noexcept nogil:
     """Open a probe; in rigid tables, point it at the byte of row 0 and column 0."""
-    cdef Reader reader = open_probe(open_tables(samples), probe)
+    cdef Reader reader = open_probe(samples.tables, probe)
     # Otherwise GCC takes this address apart and adds it up again for each sample.
     cdef volatile size_t opaque = <size_t>(
         locate(reader, 0, 0) if samples.rigid else reader.data

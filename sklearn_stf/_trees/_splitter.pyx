@@ -10,9 +10,7 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int16_t, int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
-from ._probe cimport (
-    VALUE, Node, Reader, Samples, combine, locate, open_probe, open_tables
-)
+from ._probe cimport VALUE, Node, Reader, Samples, combine, locate, open_probe
 
 import numpy as np
 
@@ -53,7 +51,7 @@ cdef class Splitter:
         Py_ssize_t min_samples_leaf,
         uint64_t seed,
     ):
-        n_slots = min(samples.row_table.shape[0], samples.col_table.shape[0])
+        n_slots = min(samples.n_row_slots, samples.n_col_slots)
         if (
             len(classes) != samples.size
             or (classes[1:] < classes[:len(classes) - 1]).any()
@@ -194,15 +192,22 @@ cdef void read_pool(Splitter self) noexcept nogil:
     cdef int32_t cols[MAX_SUBSET]
     cdef const uint8_t* site
     cdef uint8_t* out
-    cdef Reader reader
+    cdef Reader reader, other
     for i in range(n):
         rows[i] = self.samples.rows[self.subset[i]]
         cols[i] = self.samples.cols[self.subset[i]]
-    for j in range(self.site_size):
-        shift[j] = <Py_ssize_t>self.pool[j].channel - self.pool[0].channel
     while first < pool_size:
-        reader = open_probe(open_tables(self.samples), self.pool[first])
-        size = min(self.site_size, pool_size - first)
+        # Neighbours in the pool that share their addresses are read together.
+        reader, size = open_probe(self.samples.tables, self.pool[first]), 0
+        while size < min(self.site_size, pool_size - first):
+            other = open_probe(self.samples.tables, self.pool[first + size])
+            if (
+                other.row_address != reader.row_address
+                or other.col_address != reader.col_address
+            ):
+                break
+            shift[size] = other.data - reader.data
+            size += 1
         out = &self.values[0, first]
         for i in range(n):
             site = locate(reader, rows[i], cols[i])

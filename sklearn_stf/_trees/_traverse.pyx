@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t
 
-from ._probe cimport Node, Samples, Tables, open_tables, read_feature
+from ._probe cimport Node, Samples, Tables, read_feature
 
 import numpy as np
 
@@ -119,7 +119,7 @@ cdef Py_ssize_t step(
     int32_t* margins,
 ) noexcept nogil:
     """Move each walker down a level. Keep those not yet at a leaf, and count them."""
-    cdef Tables tables = open_tables(samples)
+    cdef Tables tables = samples.tables
     cdef const Node* node
     cdef Walker walker
     cdef int32_t lead, most = MAX_MARGIN

@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._input._decoders import SUFFIXES
-from .._input._masks import MaskReader, Palette, Void
-from .._input._sequence import ImageSequence
+from .._data import SUFFIXES, ImageSequence
+from .._data._masks import MaskReader, Palette, Void
 
 # What systems, editors and authors leave beside images. Anything else may be a
 # picture in a format that we lack, and must not vanish from the data.

@@ -5,8 +5,8 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._geometry._model import SURFACES
-from .._params import draw_seed
+from .._estimators._geometry._model import SURFACES
+from .._estimators._params import draw_seed
 from ._render import Camera, Panel, render
 from ._street import make_street
 from ._textures import rgb

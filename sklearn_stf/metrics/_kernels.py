@@ -7,8 +7,7 @@ from scipy.sparse import csc_array, csr_array, issparse
 from sklearn.metrics.pairwise import check_pairwise_arrays
 from sklearn.utils.validation import check_non_negative
 
-from .._input import check_result_size
-from .._parallel import batches
+from .._utils import batches, check_result_size
 from ._intersect import intersect_dense, intersect_sparse
 
 BLOCK = 32  # rows of the result that stay in cache together

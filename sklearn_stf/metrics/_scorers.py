@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._base import compare_with_truth
+from .._estimators._scoring import compare_with_truth
 from ._ranking import recall_at_k
 
 PIXEL_SCORES = ("pixel_accuracy", "mean_class_accuracy", "mean_iou", "f_measure")

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._scoring import compare_labels
+from .._estimators._scoring import compare_labels
 
 
 def pixel_accuracy(
@@ -14,10 +14,8 @@ def pixel_accuracy(
 
     Parameters
     ----------
-    y_true : array-like, list of arrays or paths, or ImageSequence
-        The true label maps.
-    y_pred : array-like, list of arrays or paths, or ImageSequence
-        The predicted label maps, of the same sizes.
+    y_true, y_pred : array-like, list of arrays or paths, or ImageSequence
+        The true and the predicted label maps, of the same sizes.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels in ``y_true``, as for a segmenter.
 
@@ -42,10 +40,8 @@ def mean_class_accuracy(
 
     Parameters
     ----------
-    y_true : array-like, list of arrays or paths, or ImageSequence
-        The true label maps.
-    y_pred : array-like, list of arrays or paths, or ImageSequence
-        The predicted label maps, of the same sizes.
+    y_true, y_pred : array-like, list of arrays or paths, or ImageSequence
+        The true and the predicted label maps, of the same sizes.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels in ``y_true``, as for a segmenter.
 
@@ -68,10 +64,8 @@ def mean_iou(y_true: Any, y_pred: Any, *, ignore_label: int | str = "auto") -> f
 
     Parameters
     ----------
-    y_true : array-like, list of arrays or paths, or ImageSequence
-        The true label maps.
-    y_pred : array-like, list of arrays or paths, or ImageSequence
-        The predicted label maps, of the same sizes.
+    y_true, y_pred : array-like, list of arrays or paths, or ImageSequence
+        The true and the predicted label maps, of the same sizes.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels in ``y_true``, as for a segmenter.
 
@@ -96,10 +90,8 @@ def f_measure(y_true: Any, y_pred: Any, *, ignore_label: int | str = "auto") -> 
 
     Parameters
     ----------
-    y_true : array-like, list of arrays or paths, or ImageSequence
-        The true label maps.
-    y_pred : array-like, list of arrays or paths, or ImageSequence
-        The predicted label maps, of the same sizes.
+    y_true, y_pred : array-like, list of arrays or paths, or ImageSequence
+        The true and the predicted label maps, of the same sizes.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels in ``y_true``, as for a segmenter.
 
@@ -125,10 +117,8 @@ def segmentation_report(
 
     Parameters
     ----------
-    y_true : array-like, list of arrays or paths, or ImageSequence
-        The true label maps.
-    y_pred : array-like, list of arrays or paths, or ImageSequence
-        The predicted label maps, of the same sizes.
+    y_true, y_pred : array-like, list of arrays or paths, or ImageSequence
+        The true and the predicted label maps, of the same sizes.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels in ``y_true``, as for a segmenter.
 
@@ -160,10 +150,8 @@ def pixel_confusion_matrix(
 
     Parameters
     ----------
-    y_true : array-like, list of arrays or paths, or ImageSequence
-        The true label maps.
-    y_pred : array-like, list of arrays or paths, or ImageSequence
-        The predicted label maps, of the same sizes.
+    y_true, y_pred : array-like, list of arrays or paths, or ImageSequence
+        The true and the predicted label maps, of the same sizes.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels in ``y_true``, as for a segmenter.
 

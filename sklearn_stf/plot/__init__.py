@@ -1,4 +1,7 @@
-"""Draw label maps, probabilities and what the trees look at. Needs matplotlib."""
+"""Draw label maps, probabilities and what the trees look at. Needs matplotlib.
+
+Each method that draws returns its display.
+"""
 
 from ._boxes import LocationBoxesDisplay
 from ._confusion import PixelConfusionMatrixDisplay

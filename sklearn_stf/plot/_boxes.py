@@ -4,10 +4,10 @@ from numbers import Integral
 from typing import Any, Self
 
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
-from .._input import check_images
-from .._location import LocationForestClassifier
+from .._data import check_images
+from .._estimators import LocationForestClassifier
+from .._estimators._wrappers import unwrap
 from .._trees import FEATURE_TYPES
 from ._canvas import add_legend, as_rgb, make_axes, pyplot, show
 
@@ -56,7 +56,7 @@ class LocationBoxesDisplay:
         self.splits = splits
 
     def plot(self, ax: Any = None, *, n_splits: int = 12, legend: bool = True) -> Self:
-        """Draw the boxes.
+        """Draw the boxes, and return this display.
 
         Parameters
         ----------
@@ -66,11 +66,6 @@ class LocationBoxesDisplay:
             How many splits to draw, by falling importance.
         legend : bool, default=True
             Whether to list the feature types beside the photo.
-
-        Returns
-        -------
-        LocationBoxesDisplay
-            This display.
         """
         photo = as_rgb(self.image)
         height, width = photo.shape[:2]
@@ -111,23 +106,16 @@ class LocationBoxesDisplay:
             Where to draw. None makes a figure.
         **kwargs : dict
             Options of :meth:`plot`.
-
-        Returns
-        -------
-        LocationBoxesDisplay
-            The display, drawn.
         """
-        forest = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        steps, forest = unwrap(estimator)
         if not isinstance(forest, LocationForestClassifier):
             raise ValueError(
                 "Expected a LocationForestClassifier or a Pipeline that ends in one, "
-                f"got {type(forest).__name__}. Of a search, pass best_estimator_."
+                f"got {type(forest).__name__}."
             )
         splits = forest.describe_splits()
         if isinstance(forest.radius, Integral):
             # It counts pixels of the maps, which may be smaller than the photo.
-            seen = [image]
-            if forest is not estimator and len(estimator) > 1:
-                seen = estimator[:-1].transform(seen)
-            splits[["radius_a", "radius_b"]] /= min(check_images(seen)[0].shape[:2])
+            seen = steps.transform([image]) if steps else [image]
+            splits[["radius_a", "radius_b"]] /= min(check_images(seen)[0].shape)
         return cls(image, splits).plot(ax, **kwargs)

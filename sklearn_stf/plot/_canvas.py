@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input import ValueRange, check_images
+from .._data import ValueRange, check_images
 
 # Keeps matplotlib from reading a user's "$" or "_" as mathematics.
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
@@ -54,7 +54,7 @@ def make_panels(ax: Any, n_panels: int, shape: Sequence[int]) -> np.ndarray:
 def as_rgb(image: Any) -> np.ndarray:
     """Return an array or a file as RGB bytes, grey unless it has three channels."""
     images = check_images([image])
-    pixels = images[0]
+    pixels = images[0].read()
     if pixels.dtype != np.uint8:
         pixels = ValueRange.learn(images).to_bytes(pixels)[0]
     return pixels if pixels.shape[2] == 3 else as_grey(pixels)

@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._base import compare_with_truth
-from .._scoring import Confusion, compare_labels
+from .._estimators._scoring import Confusion, compare_labels, compare_with_truth
 from ._canvas import PLAIN_TEXT, make_axes
 from ._classes import ByClass, name_classes
 
@@ -48,7 +47,7 @@ class PixelConfusionMatrixDisplay:
     def plot(
         self, ax: Any = None, *, cmap: Any = "Blues", colorbar: bool = True
     ) -> Self:
-        """Draw the matrix.
+        """Draw the matrix, and return this display.
 
         Parameters
         ----------
@@ -58,11 +57,6 @@ class PixelConfusionMatrixDisplay:
             The colours from 0 to 100 percent.
         colorbar : bool, default=True
             Whether to add the scale.
-
-        Returns
-        -------
-        PixelConfusionMatrixDisplay
-            This display.
         """
         counts, n = self.counts.to_numpy(), len(self.counts)
         percents = 100 * counts / counts.sum(axis=1, keepdims=True).clip(min=1)
@@ -101,21 +95,14 @@ class PixelConfusionMatrixDisplay:
         ----------
         estimator : segmenter
             A fitted segmenter, or a Pipeline or search that ends in one.
-        X : array-like, list of arrays or paths, or ImageSequence
-            The images.
-        y : array-like, list of arrays or paths, or ImageSequence
-            Their true label maps.
+        X, y : array-like, list of arrays or paths, or ImageSequence
+            The images, and one label map for each.
         class_names : list or dict, default=None
             The name of each class, indexed by id.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a figure.
         **kwargs : dict
             Options of :meth:`plot`.
-
-        Returns
-        -------
-        PixelConfusionMatrixDisplay
-            The display, drawn.
         """
         confusion = compare_with_truth(estimator, X, y)
         return cls(_name_counts(confusion, class_names)).plot(ax, **kwargs)
@@ -135,10 +122,8 @@ class PixelConfusionMatrixDisplay:
 
         Parameters
         ----------
-        y_true : array-like, list of arrays or paths, or ImageSequence
-            The true label maps.
-        y_pred : array-like, list of arrays or paths, or ImageSequence
-            The predicted label maps.
+        y_true, y_pred : array-like, list of arrays or paths, or ImageSequence
+            The true and the predicted label maps, of the same sizes.
         class_names : list or dict, default=None
             The name of each class, indexed by id.
         ignore_label : int or "auto", default="auto"
@@ -147,11 +132,6 @@ class PixelConfusionMatrixDisplay:
             Where to draw. None makes a figure.
         **kwargs : dict
             Options of :meth:`plot`.
-
-        Returns
-        -------
-        PixelConfusionMatrixDisplay
-            The display, drawn.
         """
         confusion = compare_labels(y_true, y_pred, ignore_label)
         return cls(_name_counts(confusion, class_names)).plot(ax, **kwargs)

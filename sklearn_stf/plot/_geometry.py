@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from skimage.transform import resize
 
-from .._geometry._model import SURFACES
+from .._estimators._geometry._model import SURFACES
 from ._canvas import as_rgb, make_panels, pyplot, show
 from ._probability import ProbabilityDisplay
 from ._segmentation import SegmentationDisplay
@@ -53,17 +53,12 @@ class GeometricContextDisplay:
         self.maps = maps
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw the nine panels.
+        """Draw the nine panels, and return this display.
 
         Parameters
         ----------
         ax : matplotlib Axes or array-like of 9, default=None
             One per panel, or a single one to replace by a grid. None makes a figure.
-
-        Returns
-        -------
-        GeometricContextDisplay
-            This display.
         """
         ramp = pyplot().matplotlib.colors.LinearSegmentedColormap.from_list
         photo, maps = as_rgb(self.image), np.asarray(self.maps, np.float32)
@@ -100,11 +95,6 @@ class GeometricContextDisplay:
             One photo.
         ax : matplotlib Axes or array-like of 9, default=None
             Where to draw, as in :meth:`plot`.
-
-        Returns
-        -------
-        GeometricContextDisplay
-            The display, drawn.
         """
         return cls(image, estimator.transform([image])[0]).plot(ax)
 
@@ -120,11 +110,6 @@ class GeometricContextDisplay:
             Its geometric context.
         ax : matplotlib Axes or array-like of 9, default=None
             Where to draw, as in :meth:`plot`.
-
-        Returns
-        -------
-        GeometricContextDisplay
-            The display, drawn.
         """
         return cls(image, maps).plot(ax)
 

@@ -61,7 +61,7 @@ class ProbabilityDisplay:
         cmap: Any = "magma",
         colorbar: bool = True,
     ) -> Self:
-        """Draw the maps.
+        """Draw the maps, and return this display.
 
         Parameters
         ----------
@@ -76,11 +76,6 @@ class ProbabilityDisplay:
             The colours from 0 to 1.
         colorbar : bool, default=True
             Whether to add the scale.
-
-        Returns
-        -------
-        ProbabilityDisplay
-            This display.
         """
         proba = np.asarray(self.proba)
         n_classes = proba.shape[-1]
@@ -133,11 +128,6 @@ class ProbabilityDisplay:
             Where to draw, as in :meth:`plot`.
         **kwargs : dict
             Options of :meth:`plot`.
-
-        Returns
-        -------
-        ProbabilityDisplay
-            The display, drawn.
         """
         proba = estimator.predict_proba([image])[0]
         display = cls(proba, classes=estimator.classes_, class_names=class_names)
@@ -167,10 +157,5 @@ class ProbabilityDisplay:
             Where to draw, as in :meth:`plot`.
         **kwargs : dict
             Options of :meth:`plot`.
-
-        Returns
-        -------
-        ProbabilityDisplay
-            The display, drawn.
         """
         return cls(proba, classes=classes, class_names=class_names).plot(ax, **kwargs)

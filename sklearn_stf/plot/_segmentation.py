@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base import ignored_label
-from .._input._ids import count_ids, resolve_ignored
-from .._input._labels import check_label_maps, check_same_size
+from .._data._ids import count_ids, resolve_ignored
+from .._data._labels import check_label_maps, check_same_size
+from .._estimators._wrappers import ignored_label
 from ._canvas import add_legend, as_grey, as_rgb, make_axes, pyplot, show
 from ._classes import ByClass, color_classes, list_classes, name_classes
 
@@ -71,7 +71,7 @@ class SegmentationDisplay:
         colors: ByClass = None,
         legend: bool = True,
     ) -> Self:
-        """Draw the overlay.
+        """Draw the overlay, and return this display.
 
         Parameters
         ----------
@@ -85,11 +85,6 @@ class SegmentationDisplay:
         legend : bool, default=True
             Whether to list the classes beside the image: all that ``class_names``
             has, or else those in the map.
-
-        Returns
-        -------
-        SegmentationDisplay
-            This display.
         """
         to_rgba = pyplot().matplotlib.colors.to_rgba_array
         photo, labels = as_rgb(self.image), check_label_maps([self.labels], 1)[0]
@@ -139,11 +134,6 @@ class SegmentationDisplay:
             Where to draw. None makes a figure.
         **kwargs : dict
             Options of :meth:`plot`.
-
-        Returns
-        -------
-        SegmentationDisplay
-            The display, drawn.
         """
         labels, ignored = estimator.predict([image])[0], ignored_label(estimator)
         display = cls(image, labels, class_names=class_names, ignore_label=ignored)
@@ -176,11 +166,6 @@ class SegmentationDisplay:
             Where to draw. None makes a figure.
         **kwargs : dict
             Options of :meth:`plot`.
-
-        Returns
-        -------
-        SegmentationDisplay
-            The display, drawn.
         """
         display = cls(image, labels, class_names=class_names, ignore_label=ignore_label)
         return display.plot(ax, **kwargs)

@@ -9,14 +9,15 @@ from scipy.ndimage import map_coordinates
 from skimage.color import rgb2lab
 from strategies import byte_images, rngs
 
-from sklearn_stf._planes._box import mean_between
-from sklearn_stf._planes._boxes import box_mean, pool
-from sklearn_stf._planes._color import rgb_to_lab
-from sklearn_stf._planes._cut import cut_out
-from sklearn_stf._planes._field import Field
-from sklearn_stf._planes._texture import TEXTURE_NAMES, measure_texture
-from sklearn_stf._planes._windows import Window
-from sklearn_stf._texton._products import row_products
+from sklearn_stf._data import Region
+from sklearn_stf._estimators._probability_map import ProbabilityMap
+from sklearn_stf._estimators._texton._products import row_products
+from sklearn_stf._features import Texture
+from sklearn_stf._features._box import mean_between
+from sklearn_stf._features._cut import cut_out
+from sklearn_stf._features._lab import rgb_to_lab
+from sklearn_stf._features._resampling import box_mean, pool
+from sklearn_stf._features._stencils import TEXTURE_NAMES, gradient, measure_texture
 
 
 def overlap(centres, half_width, size):
@@ -67,6 +68,13 @@ def test_lab():
     assert_array_equal(rgb_to_lab(levels.repeat(3).reshape(-1, 3))[:, 1:], 128)
 
 
+@given(byte_images(n_channels=1))
+def test_gradient(image):
+    padded = np.pad(image[..., 0], 1, "edge")
+    expected = 2 * np.array(np.gradient(padded.astype(float)))[:, 1:-1, 1:-1]
+    assert_array_equal(gradient(padded), expected)
+
+
 def naive_texture(padded, step):
     def at(dy, dx):
         shifted = np.roll(padded.astype(float), (-dy * step, -dx * step), axis=(1, 2))
@@ -99,14 +107,16 @@ def naive_texture(padded, step):
 @given(byte_images(n_channels=3, max_width=140), st.integers(1, 3))
 def test_texture(image, step):
     padded = np.pad(image.transpose(2, 0, 1), [(0, 0), *[(step, step)] * 2], "edge")
-    result = measure_texture(np.ascontiguousarray(padded), step)
+    result = measure_texture(
+        np.ascontiguousarray(padded), step, vars(Texture(1, (1,), True))
+    )
     assert result.shape == (*image.shape[:2], len(TEXTURE_NAMES))
     # The kernel rounds down.
     assert_allclose(result + 0.5, naive_texture(padded, step), atol=0.51, rtol=0)
 
 
 @given(byte_images(max_channels=20), st.integers(1, 5), rngs)
-def test_field_interpolates_between_cell_centres(cells, stride, rng):
+def test_a_map_interpolates_between_cell_centres(cells, stride, rng):
     values, (top, left) = cells + np.float32(1), rng.integers(0, 9, 2)
     (y0, y1), (x0, x1) = (
         np.sort(rng.choice(stride * n + 1, 2, replace=False)) for n in cells.shape[:2]
@@ -114,26 +124,29 @@ def test_field_interpolates_between_cell_centres(cells, stride, rng):
     y, x, k = np.mgrid[y0:y1, x0:x1, : cells.shape[2]]
     at = [(y + 0.5) / stride - 0.5, (x + 0.5) / stride - 0.5, k]
     expected = map_coordinates(values, at, order=1, mode="nearest")
-    field = Field(values, stride, top, left)
-    window = Window(top + y0, left + x0, top + y1, left + x1)
+    map_ = ProbabilityMap(values, stride, (top, left))
+    region = Region((top + y0, left + x0), (top + y1, left + x1))
     shares = expected / expected.sum(axis=-1, keepdims=True)
-    assert_allclose(field.proba(window), shares, rtol=1e-5)
-    chosen = np.take_along_axis(expected, field.labels(window)[..., None], axis=-1)
+    assert_allclose(map_.proba(region), shares, rtol=1e-5)
+    chosen = np.take_along_axis(expected, map_.labels(region)[..., None], axis=-1)
     assert_allclose(chosen[..., 0], expected.max(axis=-1), rtol=1e-5)
 
 
-def test_field_of_zeros_gives_equal_shares_and_the_first_label():
-    field, window = Field(np.zeros((1, 1, 4), np.float32), 2, 0, 0), Window(0, 0, 2, 2)
-    assert_array_equal(field.proba(window), 0.25)
-    assert_array_equal(field.labels(window), 0)
+def test_a_map_of_zeros_gives_equal_shares_and_the_first_label():
+    map_, region = (
+        ProbabilityMap(np.zeros((1, 1, 4), np.float32), 2, (0, 0)),
+        Region.whole((2, 2)),
+    )
+    assert_array_equal(map_.proba(region), 0.25)
+    assert_array_equal(map_.labels(region), 0)
 
 
-@pytest.mark.parametrize("window", [(0, 1, 2, 2), (1, 1, 4, 2), (1, 1, 2, 4), (1,) * 4])
-def test_field_refuses_a_window_outside_it(window):
-    field = Field(np.ones((1, 1, 2), np.float32), 2, 1, 1)
-    for method in field.proba, field.labels:
-        with pytest.raises(ValueError, match="outside the field"):
-            method(Window(*window))
+@pytest.mark.parametrize("region", [(0, 1, 2, 2), (1, 1, 4, 2), (1, 1, 2, 4), (1,) * 4])
+def test_a_map_refuses_a_region_outside_it(region):
+    map_ = ProbabilityMap(np.ones((1, 1, 2), np.float32), 2, (1, 1))
+    for method in map_.proba, map_.labels:
+        with pytest.raises(ValueError, match="outside the map"):
+            method(Region(region[:2], region[2:]))
 
 
 @pytest.mark.parametrize("n", [0, 1, 100, 40_000])

@@ -7,15 +7,16 @@ from numpy.testing import assert_allclose
 from skimage.color import rgb2hsv
 from strategies import byte_images, rngs
 
-from sklearn_stf._planes._field import Field
-from sklearn_stf._planes._windows import Window
-from sklearn_stf._relabel._kernels import (
-    BlockField,
-    RefinedField,
+from sklearn_stf._data import Region
+from sklearn_stf._estimators._probability_map import ProbabilityMap
+from sklearn_stf._estimators._relabel._kernels import (
+    PatchMap,
+    RefinedMap,
     describe_patches,
     sum_patches,
     vote,
 )
+from sklearn_stf._estimators._relabel._similarity import Refinement
 
 sizes = st.integers(1, 5)
 
@@ -43,11 +44,11 @@ def test_describe_patches(pixels, size, n_bins, as_hsv):
 
 @given(byte_images(), st.integers(1, 3), sizes, st.booleans(), rngs)
 def test_sum_patches(cells, stride, size, has_holes, rng):
-    field = Field(shares(cells + np.float32(1)), stride, 3, 5)
-    window = Window(3, 5, 3 + stride * cells.shape[0], 5 + stride * cells.shape[1])
-    missing = rng.random(window.shape) < 0.3 * has_holes
-    expected = patch_sums(field.proba(window) * ~missing[..., None], size)
-    result = sum_patches(field, window, size, missing if has_holes else None)
+    map_ = ProbabilityMap(shares(cells + np.float32(1)), stride, (3, 5))
+    region = Region.whole(stride * np.array(cells.shape[:2])).shift((3, 5))
+    missing = rng.random(region.shape) < 0.3 * has_holes
+    expected = patch_sums(map_.proba(region) * ~missing[..., None], size)
+    result = sum_patches(map_, region, size, missing if has_holes else None)
     assert_allclose(result, expected, rtol=1e-5)
 
 
@@ -68,17 +69,17 @@ def test_vote(cells, n_features, rng):
 
 
 @given(byte_images(), sizes)
-def test_block_field(cells, size):
+def test_patch_map(cells, size):
     values = cells + np.float32(1)
     expected = shares(values).repeat(size, axis=0).repeat(size, axis=1)
     skip = size // 2
-    window = Window(3 + skip, 5 + skip, 3 + len(expected), 5 + expected.shape[1])
-    result = BlockField(values, size, 3, 5).proba(window)
+    region = Region((skip, skip), expected.shape[:2]).shift((3, 5))
+    result = PatchMap(values, size, (3, 5)).proba(region)
     assert_allclose(result, expected[skip:, skip:], rtol=1e-5)
 
 
 @given(byte_images(n_channels=3), sizes, st.sampled_from([1, 3, 30]), rngs)
-def test_refined_field(colors, size, n_classes, rng):
+def test_refined_map(colors, size, n_classes, rng):
     height, width, _ = colors.shape
     patch_colors = np.ascontiguousarray(colors[::size, ::size])
     before = rng.random((height, width, n_classes), np.float32)
@@ -95,9 +96,11 @@ def test_refined_field(colors, size, n_classes, rng):
         total = total + weights[..., None] * verdicts[i, j]
     expected = shares(total * (before + min(0.04, 1 / n_classes)))
 
-    window = Window(3, 5, 3 + height, 5 + width)
-    source = Field(before, 1, 3, 5)
-    field = RefinedField(source, window, verdicts, size, colors, patch_colors)
+    region = Region((3, 5), (3 + height, 5 + width))
+    source = ProbabilityMap(before, 1, (3, 5))
+    map_ = RefinedMap(
+        source, region, verdicts, size, colors, patch_colors, Refinement()
+    )
     top, left = rng.integers((height, width))
-    part = window._replace(top=3 + top, left=5 + left)
-    assert_allclose(field.proba(part), expected[top:, left:], rtol=3e-4)
+    part = region._replace(start=(3 + top, 5 + left))
+    assert_allclose(map_.proba(part), expected[top:, left:], rtol=3e-4)

@@ -8,29 +8,31 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import xlogy
 from strategies import byte_images, rngs
 
-from sklearn_stf._planes._pyramid import Pyramid
-from sklearn_stf._planes._stack import PlaneStack
+from sklearn_stf._data import Region
+from sklearn_stf._features import FeatureMaps, Neighborhood
+from sklearn_stf._features._stack import PlaneStack
 from sklearn_stf._trees import NODE_DTYPE, Forest, Samples, Splitter, grow_trees
 
 N_SLOTS = 6
 
 
 class Planes:
-    """Random bytes behind random address tables, which NumPy can probe too."""
+    """Two buffers of random bytes and address tables, which NumPy can probe too."""
 
     def __init__(self, rng, n_samples, n_channels=3):
-        self.rng, self.n_channels = rng, n_channels
-        self.data = rng.integers(0, 256, 2000 + n_channels, dtype=np.uint8)
-        self.tables = rng.integers(0, 1001, (2, N_SLOTS, 50), dtype=np.intp)
+        self.rng, self.n_channels, self.n_first = rng, n_channels, (n_channels + 1) // 2
+        self.data = rng.integers(0, 256, (2, 2000 + n_channels), dtype=np.uint8)
+        self.tables = rng.integers(0, 1001, (2, 2, N_SLOTS, 50), dtype=np.intp)
         self.rows, self.cols = rng.integers(0, 50, (2, n_samples), dtype=np.int32)
-        self.samples = Samples(
-            self.data, *self.tables, n_channels, self.rows, self.cols
-        )
+        sizes = filter(None, [self.n_first, n_channels - self.n_first])
+        buffers = [(self.data[k], *self.tables[k], n) for k, n in enumerate(sizes)]
+        self.samples = Samples(buffers, self.rows, self.cols)
 
     def probe(self, probes):
-        rows = self.tables[0][probes["row_slot"], self.rows[:, None]]
-        cols = self.tables[1][probes["col_slot"], self.cols[:, None]]
-        return self.data[rows + cols + probes["channel"]].astype(int)
+        k, plane = np.divmod(probes["channel"], self.n_first)
+        rows = self.tables[k, 0, probes["row_slot"], self.rows[:, None]]
+        cols = self.tables[k, 1, probes["col_slot"], self.cols[:, None]]
+        return self.data[k, rows + cols + plane].astype(int)
 
     def features(self, nodes):
         a, b = self.probe(nodes["a"]), self.probe(nodes["b"])
@@ -68,15 +70,18 @@ def grow_tree(splitter, depth):
     return trees[1], leaves[1]
 
 
-def stack_up(pyramid, images, shapes):
+def stack_up(boxes, images, shapes):
     """Fill a stack, the first plane apart from the rest."""
     grids = [image.shape[:2] for image in images]
-    stack = PlaneStack(pyramid, grids, shapes, images[0].shape[2])
+    regions = [Region.whole([boxes.stride * n for n in grid]) for grid in grids]
+    crops = [FeatureMaps([], *each) for each in zip(regions, shapes, strict=True)]
+    stack = PlaneStack(boxes, crops, boxes.stride, images[0].shape[2])
     for i, image in enumerate(images):
         stack.fill(i, image[..., :1])
         if image.shape[2] > 1:
             stack.fill(i, image[..., 1:], first=1)
-    return stack.address(), stack.origins
+    origins = np.cumsum(grids, axis=0) - grids
+    return Samples([stack.address()], *np.empty((2, 0), np.int32)), origins
 
 
 def information_gain(goes_left, classes):
@@ -108,11 +113,11 @@ def test_features(rng, n_samples, n_channels):
 )
 def test_padded_planes_give_the_same_leaves(rng, shape, patch_size):
     image = rng.integers(0, 256, shape, dtype=np.uint8)
-    pyramid = Pyramid(1, patch_size, 0, 0)
+    boxes = Neighborhood.plan(1, patch_size, 0, shape[:2])
     rows, cols = np.indices(shape[:2], np.int32).reshape(2, -1)
     # Only a lone image is padded.
     alone, stacked = (
-        stack_up(pyramid, [image] * n, [shape] * n)[0].at(rows, cols) for n in (1, 2)
+        stack_up(boxes, [image] * n, [shape[:2]] * n)[0].at(rows, cols) for n in (1, 2)
     )
     assert alone.rigid or min(shape[:2]) < 32
     assert not stacked.rigid or patch_size == 1 or min(shape[:2]) < 32
@@ -181,7 +186,7 @@ def test_a_large_node_finds_the_telling_channel(n_classes):
     image = rng.integers(0, 256, (n, 1, 3), dtype=np.uint8)
     image[:, 0, 1] = 20 + classes * (200 // n_classes)
     planes = Planes(rng, n)
-    everywhere, _ = stack_up(Pyramid(1, 1, 0, 0), [image], [(n, 1)])
+    everywhere, _ = stack_up(Neighborhood(1, (0,), 0, 0), [image], [(n, 1)])
     planes.samples = everywhere.at(*np.indices((n, 1), np.int32)[..., 0])
     one = np.array([[0, 1]], np.uint16)
     splitter = planes.splitter(classes, slot_ranges=one, feature_types=one[0, :1])
@@ -249,7 +254,7 @@ def test_addresses_past_two_gigabytes():
     data = np.zeros(2**31 + 8, np.uint8)  # never touched, so never resident
     data[-2] = 77
     tables, origin = np.array([[[2**31]], [[6]]], np.intp), np.zeros(1, np.int32)
-    samples = Samples(data, *tables, 1, origin, origin)
+    samples = Samples([(data, *tables, 1)], origin, origin)
     assert samples.features(np.zeros(1, NODE_DTYPE)).item() == 77
 
 
@@ -264,11 +269,11 @@ def test_a_probe_reads_the_box_that_its_slots_describe(
     images, stride, patch_size, radius, rng
 ):
     shapes = [(stride * len(image), stride * image.shape[1]) for image in images]
-    pyramid = Pyramid.plan(stride, patch_size, radius, shapes[0])
-    planes, origins = stack_up(pyramid, images, shapes)
+    boxes = Neighborhood.plan(stride, patch_size, radius, shapes[0])
+    planes, origins = stack_up(boxes, images, shapes)
     for image, shape, origin in zip(images, shapes, origins, strict=True):
         first = 0
-        for half_width, step, offsets, _ in pyramid.levels(shape):
+        for _, half_width, step, offsets in boxes.sizes(shape):
             cell = rng.integers(image.shape[:2])
             slots, channel = rng.integers(len(offsets), size=2), rng.integers(2)
             node = np.zeros(1, NODE_DTYPE)

@@ -1,0 +1,214 @@
+"""One view of everything that may be passed as ``X``."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+from .._utils import MAX_CHANNELS, MAX_PIXELS, check_result_size
+from .._utils._sklearn import _safe_indexing
+from ._items import Items, as_array, as_items, holds_numbers, is_path, spare_bytes
+from ._readers import read_image
+from ._region import Shape
+from ._sequence import ImageSequence
+from ._source import Source, is_chunked
+
+N_SURVEYED = 32  # images that stand for all, so that a fit need not read each twice
+MIN_SIDE = 16  # a shorter axis may be that of the channels
+
+Steps = Callable[[Shape], Sequence[int]]
+
+
+class Images(Items[Source]):
+    """Validated images: ``images[i]`` is a `Source` of raw values.
+
+    ``given`` is the ``X`` that was passed, for foreign estimators and feature names. If
+    it was one numeric array, ``stack`` is all of it as (n_images, H, W, C). If it was
+    2-D, ``is_table``, and each row is an image of one pixel.
+    """
+
+    def __init__(self, items: Any, given: Any, is_table: bool = False) -> None:
+        super().__init__(items)
+        self.given, self.is_table = given, is_table
+        self.stack: np.ndarray | None = items if holds_numbers(items) else None
+        self._steps: Steps | None = None
+        self._shapes: dict[int, Shape] = {}
+
+    def survey(self, n: int = N_SURVEYED) -> list[int]:
+        """Return the positions of up to ``n`` images, evenly spaced."""
+        positions = np.linspace(0, len(self) - 1, min(n, len(self)))
+        return positions.round().astype(int).tolist()
+
+    def check_maps_size(self, depth: int, dtype: DTypeLike, what: str) -> None:
+        """Refuse at once, if the images' sizes are known, maps that cannot all fit."""
+        if not self.is_lazy:
+            check_result_size((self.count_pixels(), depth), dtype, what)
+
+    def count_pixels(self) -> int:
+        if self.stack is not None:
+            return math.prod(self.stack.shape[:3])
+        return sum(math.prod(self.full_shape(i)) for i in range(len(self)))
+
+    def as_column(self) -> "Images":
+        """Join the rows of a table into one image, a pixel wide. `pack` undoes it."""
+        if not self.is_table:
+            return self
+        column = self._items.reshape(1, -1, 1, self._items.shape[3])
+        return Images(column, self.given, is_table=True)
+
+    def thin(self, steps: Steps) -> "Images":
+        """Read only the middle pixel of each block of ``steps(shape)``."""
+        thinned = Images(self._items, self.given, self.is_table)
+        thinned._steps = steps
+        if self.stack is not None:
+            thinned.stack = self.stack[:, *_lattice(steps(self.full_shape(0)))]
+        return thinned
+
+    def full_shape(self, i: int) -> Shape:
+        """Return the height and width of image ``i`` before any thinning."""
+        if self.stack is not None:
+            return self._items.shape[1:3]
+        if i not in self._shapes:
+            self.peek(i)
+        return self._shapes[i]
+
+    def _open(self, i: int) -> Source:
+        items = self._items
+        item = items._open(i) if isinstance(items, ImageSequence) else items[i]
+        if not isinstance(item, Source):
+            item = read_image(item) if is_path(item) else item
+            item = _check_image(item, self.name(i))
+        self._shapes[i] = item.shape
+        return item
+
+    def _read(self, i: int) -> Source:
+        source = self._open(i)
+        if self._steps is not None:
+            return Source.of(source.fetch(_lattice(self._steps(source.shape))))
+        # What fits is read once, however many regions are then asked for.
+        return Source.of(source.read()) if source.nbytes <= spare_bytes() else source
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self  # `map_lazily` has copied what could change
+
+    def pack(self, results: Sequence[np.ndarray]) -> np.ndarray:
+        """Gather one result per image, stacked only if the images were."""
+        if self.stack is None:
+            return np.fromiter(results, dtype=object, count=len(self))
+        stacked = results[0][None] if len(self) == 1 else np.asarray(results)
+        return stacked.reshape(-1, *stacked.shape[3:]) if self.is_table else stacked
+
+    def batch_of_one(self, i: int, image: Source) -> Any:
+        """Return image ``i`` as the user gave it, but without decoding a file again."""
+        if not self.is_lazy:
+            return _safe_indexing(self.given, [i])
+        return [image.read()[..., 0] if image.n_channels == 1 else image.read()]
+
+    def map_lazily(self, function: Callable) -> ImageSequence:
+        """Return the sequence of ``function(images, i)``, computed on access.
+
+        Arrays are copied, or editing ``X`` later would change the result.
+        """
+        items = self._items
+        if self.stack is not None:
+            items = _snapshot(self.given)
+        elif not isinstance(items, ImageSequence):
+            items = [_snapshot(item) for item in items]
+        return ImageSequence(range(len(self)), partial(function, check_images(items)))
+
+
+def _lattice(steps: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(step // 2, None, step) for step in steps)
+
+
+def _snapshot(item: Any) -> Any:
+    """Copy an array, unless it stands for a file, which may not fit in memory."""
+    if isinstance(item, np.memmap) or is_path(item) or is_chunked(item):
+        return item
+    return np.asarray(item).copy()
+
+
+def check_images(X: Any, allow_table: bool = True) -> Images:
+    """Validate ``X`` as far as is possible without reading a file."""
+    images = X if isinstance(X, Images) else _check_collection(X)
+    if images.is_table and not allow_table:
+        raise ValueError(
+            f"Expected images, but X is a 2-D table of {len(images)} single pixels. If "
+            "it is a lone grey image, wrap it in a list."
+        )
+    return images
+
+
+def _check_collection(X: Any) -> Images:
+    items = X if issparse(X) else as_items(X, "X")
+    if _is_table(items):
+        table = check_array(X, input_name="X")
+        images = Images(table[:, None, None, :], X, is_table=True)
+    else:
+        images = Images(_check_stack(items) if holds_numbers(items) else items, X)
+    if len(images) == 0:
+        raise ValueError("X must hold at least one image, got none.")
+    if not isinstance(items, ImageSequence):
+        for i in range(len(images) if images.stack is None else 1):
+            if images.path(i) is None:
+                images._open(i)
+    return images
+
+
+def _is_table(items: Any) -> bool:
+    """Tell what is for scikit-learn to accept or refuse."""
+    if issparse(items) or holds_numbers(items):
+        return items.ndim <= 2
+    if isinstance(items, ImageSequence) or len(items) == 0:
+        return False
+    return not any(is_path(item) or np.ndim(item) >= 2 for item in items[:2])
+
+
+def _check_stack(array: np.ndarray) -> np.ndarray:
+    if array.ndim == 3 and array.shape[-1] <= 4:
+        raise ValueError(
+            f"X must hold several images, but its shape {array.shape} is that of a "
+            "lone image: wrap it in a list."
+        )
+    if array.ndim > 4:
+        raise ValueError(
+            "X must have shape (n_images, height, width) or (n_images, height, width, "
+            f"n_channels), got {array.shape}. Pass a volume as a list of its slices."
+        )
+    return array[..., None] if array.ndim == 3 else array
+
+
+def _check_image(item: Any, name: str) -> Source:
+    image = item if is_chunked(item) else as_array(item, name)
+    if image.dtype.kind not in "buif":
+        raise ValueError(
+            f"Expected a path or an array of real numbers, but {name} is a "
+            f"{type(item).__name__} of dtype {image.dtype}."
+        )
+    if image.ndim not in (2, 3) or image.size == 0:
+        raise ValueError(
+            "Expected a non-empty array of shape (height, width) or (height, width, "
+            f"n_channels), but {name} has shape {image.shape}."
+        )
+    height, width, n_channels = (*image.shape, 1)[:3]
+    if min(width, n_channels) >= max(MIN_SIDE, 4 * height):
+        raise ValueError(
+            f"Expected channels last, but {name} has shape {image.shape}, which looks "
+            "channel-first: use np.moveaxis(image, 0, -1). Pass a multi-page stack as "
+            "a list of its pages."
+        )
+    if n_channels > MAX_CHANNELS:
+        raise ValueError(
+            f"The limit is {MAX_CHANNELS} channels, but {name} has {n_channels}."
+        )
+    if height * width > MAX_PIXELS:
+        raise ValueError(
+            f"The limit is {MAX_PIXELS:,} pixels per image, but {name} has {height} x "
+            f"{width}. Cut it into tiles."
+        )
+    return Source.of(image)

@@ -1,0 +1,118 @@
+"""Collections of one array or path per image."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeGuard, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+
+from ._sequence import ImageSequence
+from ._source import Source
+
+KEPT_SHARE = 1 / 4  # of working_memory, for items between two readings
+
+Item = TypeVar("Item", bound=np.ndarray | Source | None)
+
+
+def is_path(item: object) -> TypeGuard[str | os.PathLike]:
+    return isinstance(item, str | os.PathLike)
+
+
+def spare_bytes() -> float:
+    return KEPT_SHARE * get_config()["working_memory"] * 2**20
+
+
+def as_items(values: Any, name: str) -> Any:
+    """Return a list, an array or an `ImageSequence`, reading and copying nothing."""
+    if is_path(values):
+        raise ValueError(
+            f"{name} must hold one item per image, got the lone path "
+            f"{os.fspath(values)!r}: wrap it in a list. For a folder, see "
+            "sklearn_stf.datasets."
+        )
+    if isinstance(values, ImageSequence):
+        return values
+    if isinstance(values, Sequence | pd.Series):
+        return list(values)
+    if isinstance(values, Iterator | Mapping | set) or values is None:
+        raise ValueError(
+            f"{name} must be an array, a list or an ImageSequence with one item per "
+            f"image, got {type(values).__name__}."
+        )
+    return as_array(values, name)
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Convert like `numpy.asarray`, which would silently drop a mask."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(
+            f"Expected a plain array, but {name} is a masked array. Fill it: with NaN "
+            "for an image, with the ignored label for a label map."
+        )
+    return np.asarray(values)
+
+
+def holds_numbers(items: Any) -> bool:
+    """Tell a plain array from a collection of arrays and paths."""
+    is_array = isinstance(items, np.ndarray)
+    return is_array and (items.ndim != 1 or items.dtype.kind not in "OUT")
+
+
+def is_lazy(items: Any) -> bool:
+    """Tell whether taking an item may read a file or compute a map."""
+    if isinstance(items, Sequence | pd.Series | np.ndarray):
+        return not holds_numbers(items) and any(map(is_path, items))
+    return isinstance(items, ImageSequence)
+
+
+def _detach(item: Any) -> Any:
+    """Copy a view, which would hold on to more memory than its own size."""
+    if isinstance(item, Source):
+        return Source.of(np.ascontiguousarray(item.read()))
+    return np.ascontiguousarray(item)
+
+
+class Items(Generic[Item]):
+    """Arrays and paths, one per image, that errors can name."""
+
+    noun = "image"
+
+    def __init__(self, items: Any) -> None:
+        self._items = items
+        self.is_lazy = is_lazy(items)
+        self._kept: dict[int, Any] = {}
+        self._n_bytes_kept = 0
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, i: int) -> Item:
+        kept = self._kept.pop(i, None)
+        return self._read(i) if kept is None else kept
+
+    def peek(self, i: int) -> Item:
+        """Return an item that will be asked for again; keep it if there is room."""
+        if (kept := self._kept.get(i)) is not None:
+            return kept
+        item = self._read(i)
+        size = 0 if item is None else item.nbytes
+        if self.is_lazy and size and self._n_bytes_kept + size <= spare_bytes():
+            self._n_bytes_kept += size
+            self._kept[i] = _detach(item)
+        return item
+
+    def _read(self, i: int) -> Item:
+        return self._items[i]
+
+    def path(self, i: int) -> str | None:
+        """Return the file that item ``i`` comes from, if any."""
+        items = self._items
+        source = items.path(i) if isinstance(items, ImageSequence) else items[i]
+        return os.fspath(source) if is_path(source) else None
+
+    def name(self, i: int) -> str:
+        """Return the words for item ``i`` in a message."""
+        path = self.path(i)
+        return f"{self.noun} {i}" + ("" if path is None else f" ('{path}')")

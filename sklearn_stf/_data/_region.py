@@ -1,0 +1,107 @@
+"""Boxes within an image or a volume, and tiles that fit in ``working_memory``."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from itertools import product
+from operator import add, le, sub
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn import get_config
+
+from .._utils import count_threads
+
+BAND_PIXELS = 2**19  # whose intermediate results stay in cache
+MIN_BAND = 16  # alignments in height, beside which a band's halo is small
+MIN_SHARED = 2**15  # pixels that are worth starting threads for
+MIN_TILE = 16  # pixels across, below which a tile's fixed cost is all there is
+
+Shape = tuple[int, ...]
+
+
+class Region(NamedTuple):
+    """The pixels from ``start`` up to ``stop``, along any number of axes."""
+
+    start: Shape
+    stop: Shape
+
+    @classmethod
+    def whole(cls, shape: Sequence[int]) -> Self:
+        return cls((0,) * len(shape), tuple(shape))
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(map(sub, self.stop, self.start))
+
+    @property
+    def slices(self) -> tuple[slice, ...]:
+        return tuple(map(slice, self.start, self.stop))
+
+    def contains(self, other: "Region") -> bool:
+        return all(map(le, self.start + other.stop, other.start + self.stop))
+
+    def grow(self, margin: int, shape: Sequence[int], align: int = 1) -> "Region":
+        """Add a margin, out to multiples of ``align``, within an image of ``shape``."""
+        start = [max((at - margin) // align * align, 0) for at in self.start]
+        stop = [-((at + margin) // -align) * align for at in self.stop]
+        return Region(tuple(start), tuple(map(min, stop, shape)))
+
+    def shift(self, offset: Sequence[int]) -> "Region":
+        return Region(*[tuple(map(add, corner, offset)) for corner in self])
+
+    def within(self, outer: "Region") -> "Region":
+        """Measure from the corner of ``outer``."""
+        return self.shift([-at for at in outer.start])
+
+    def cells(self, stride: int) -> "Region":
+        """Return the cells of ``stride`` pixels that the region touches."""
+        start = [at // stride for at in self.start]
+        return Region(tuple(start), tuple([-(at // -stride) for at in self.stop]))
+
+    def split(self, sides: Sequence[int]) -> list["Region"]:
+        """Cut into tiles, row by row."""
+        spans = [
+            [(at, min(at + side, stop)) for at in range(start, stop, side)]
+            for start, stop, side in zip(*self, sides, strict=True)
+        ]
+        return [Region(*zip(*tile, strict=True)) for tile in product(*spans)]
+
+    def bands(self, align: int = 1, n_jobs: int | None = 1) -> list["Region"]:
+        """Cut the first axis into bands that fit a cache, and threads share evenly."""
+        height, *others = self.shape
+        width = math.prod(others)
+        n_threads = count_threads(n_jobs) if height * width >= MIN_SHARED else 1
+        rows = max(BAND_PIXELS // width, MIN_BAND * align)
+        n_bands = n_threads * math.ceil(height / (rows * n_threads))
+        if n_bands == 1:
+            return [self]
+        return self.split([align * math.ceil(height / (n_bands * align)), *others])
+
+
+def plan_tiles(
+    shape: Sequence[int], bytes_per_pixel: float, halo: int, align: int = 1
+) -> list[Region]:
+    """Cut an image into tiles that, with their halo, fit in ``working_memory``.
+
+    Of those that do, it picks the cut that works the fewest pixels twice. No tile is
+    narrower than its halo.
+    """
+    budget = get_config()["working_memory"] * 2**20
+    if math.prod(shape) * bytes_per_pixel <= budget:
+        return [Region.whole(shape)]
+    sides, *extents = zip(*(_ways_to_cut(n, halo, align) for n in shape), strict=True)
+    largest, total = (reduce(np.multiply.outer, each) for each in extents)
+    # If none fits, the first has the smallest tiles.
+    work = np.where(largest * bytes_per_pixel <= budget, total, np.inf)
+    best = np.unravel_index(work.argmin(), work.shape)
+    chosen = [int(options[i]) for options, i in zip(sides, best, strict=True)]
+    return Region.whole(shape).split(chosen)
+
+
+def _ways_to_cut(size: int, halo: int, align: int) -> tuple[np.ndarray, ...]:
+    """List tile sides, rising; with the longest tile, and all tiles, with halos."""
+    counts = np.geomspace(1, max(size / max(halo, MIN_TILE), 1)).astype(int)
+    sides = np.unique(align * np.ceil(size / counts / align))
+    n_joins = np.ceil(size / sides) - 1
+    return sides, sides + halo * np.minimum(n_joins, 2), size + 2 * halo * n_joins

@@ -1,0 +1,251 @@
+"""The range of pixel values that a model was trained on, and bytes within it."""
+
+from typing import Self
+
+import numpy as np
+
+from .._utils import MAX_CHANNELS, Record, thread_map
+from ._decoders import is_grey
+from ._images import MIN_SIDE, N_SURVEYED, Images
+from ._quantize import quantize
+from ._region import Region
+from ._source import Source, missing_pixels, spread
+from ._statistics import are_bytes, extent, robust_range
+
+# The value of white, by scikit-image's convention. Wider integers hold plain numbers.
+WHITE = {"bool": 1, "float": 1, "int8": 127, "uint8": 255, "int16": 32767}
+WHITE |= {"uint16": 65535}
+KINDS = (*WHITE, "integer", "table")
+
+UNIT = 1.25  # white as a float, with the overshoot of interpolation
+RUN = 128  # pixels converted in one loop
+TOLERANCE = 7  # widths of the range by which an image may lie outside it
+SHADOW = 12  # a range over this many times an image's peak: 12 bits in 16 give 16
+PLAIN_FLOATS = 32  # a range that reaches this is not one of images within 0 to 1
+MIN_JUDGED = 512  # pixels; a smaller patch may be all shadow
+# Enough to learn a range, and to judge an image by, at a cost that does not show.
+LEARNED_PIXELS, LEARNED_VALUES, MAX_SURVEYED = 2**16, 2**22, 512
+JUDGED_VALUES, JUDGED_PIXELS, GLANCED_PIXELS = 2048, 64, 16
+
+
+class ValueRange(Record):
+    """How pixel values become bytes, fixed once per model."""
+
+    low: np.ndarray  # the values of each channel that become 0
+    high: np.ndarray  # and 255
+    floor: float  # an image with over 1% of its values beyond these is on another scale
+    ceiling: float
+    kind: str  # the type in whose units the above are; a "table" is taken as it is
+    accepts_grey: bool = False  # whether grey arrays become RGB, as grey files do
+    fill_reach: int = 48  # pixels within which a NaN borrows a value, so tiles overlap
+    fill_level: int = 128  # beyond them: mid-grey, which makes the weakest edge
+
+    def _is_valid(self) -> bool:
+        low, high = self.low, self.high
+        return bool(
+            low.dtype == high.dtype == np.float64
+            and low.shape == high.shape == (low.size,)
+            and 1 <= low.size <= MAX_CHANNELS
+            and np.all((low > -1e300) & (low < high) & (high < 1e300))
+            and self.floor < self.ceiling
+            and self.kind in KINDS
+        )
+
+    @classmethod
+    def photos(cls) -> Self:
+        """Return scikit-image's conventions for RGB and grey photographs."""
+        return cls(np.zeros(3), np.full(3, 255.0), -64.0, 320.0, "uint8", True)
+
+    @classmethod
+    def learn(cls, images: Images, n_jobs: int | None = None) -> Self:
+        """Estimate the range from a sample of the pixels."""
+        if images.is_table:
+            kind, samples = "table", [images.as_column()[0].read()[:, 0].astype(float)]
+        else:
+            kind, samples = _sample_images(images, n_jobs)
+        pixels = np.concatenate(samples)
+        if len(pixels) == 0:
+            raise ValueError(
+                "Expected finite pixel values, but nearly all pixels of X have a NaN "
+                "or an infinity in some channel."
+            )
+        low, high = robust_range(pixels, len(samples))
+        # A structure that is rare overall may fill one image, which must still pass.
+        extents = [extent(sample) for sample in samples if len(sample)]
+        floor = float(min(low.min(), np.min(extents)))
+        ceiling = float(max(high.max(), np.max(extents)))
+        slack = TOLERANCE * (ceiling - floor)
+        return cls(low, high, floor - slack, ceiling + slack, kind)
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.low)
+
+    @property
+    def is_rgb(self) -> bool:
+        return self.n_channels == 3 and self.kind != "table"
+
+    def open(self, images: Images, i: int) -> Source:
+        """Return image ``i``, once it is known to suit the range."""
+        return self._check(images[i], images.name(i), images.path(i) is not None)
+
+    def read_stack(self, images: Images) -> np.ndarray:
+        """Return ``images.stack``, checked as a whole and at its extremes."""
+        assert images.stack is not None
+        stack = self._check(Source.of(images.stack, 3), "X", is_file=False).read()
+        if stack.itemsize > 1 and stack[0, ..., 0].size >= MIN_JUDGED:
+            rows, cols = spread(stack.shape[1:3], GLANCED_PIXELS)
+            some = stack[:, rows, cols].reshape(len(stack), -1)
+            peaks = np.fmax.reduce(np.abs(some, dtype=float), axis=1)
+            lit = np.flatnonzero(peaks > 0)
+            for i in lit[peaks[lit].argsort()[[0, -1]]] if len(lit) else ():
+                self.open(images, i)
+        return stack
+
+    def to_bytes(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Convert any part of what `open` returned, pixel by pixel.
+
+        Returns C-contiguous bytes of the same shape, which may be ``array`` itself,
+        and the mask of pixels with a NaN or an infinity, or None if there is none.
+        """
+        if array.shape[-1] != self.n_channels:
+            raise ValueError(f"Expected {self.n_channels} channels, got {array.shape}.")
+        factor = _factor(_kind(array.dtype), self.kind)
+        low, gain = self.low / factor, 255 * factor / (self.high - self.low)
+        if array.size == 0 or (
+            array.dtype == np.uint8 and not low.any() and np.all(gain == 1)
+        ):
+            return np.ascontiguousarray(array, dtype=np.uint8), None
+
+        dtype, (width, _) = _kernel_dtype(array.dtype), np.atleast_2d(array).shape[-2:]
+        rows = np.require(array.reshape(-1, width * self.n_channels), dtype, "A")
+        if rows.strides[1] != rows.itemsize:
+            rows = np.ascontiguousarray(rows)
+        # Loops over a few channels would not vectorise.
+        ends = np.array([low, gain], np.promote_types(dtype, np.float32))
+        low, gain = np.tile(ends, min(width, RUN))
+        out = np.empty(array.shape, np.uint8)
+        if quantize(rows, low, gain, out.reshape(rows.shape)):
+            return out, None
+        return out, missing_pixels(array)
+
+    def _check(self, image: Source, name: str, is_file: bool) -> Source:
+        convert_grey = is_file or self.accepts_grey
+        image = _match_channels(image, self.n_channels, name, convert_grey)
+        kind = _kind(image.dtype)
+        if self.kind == "table" or (kind == self.kind and image.dtype.itemsize == 1):
+            return image
+        values = image.sample(max(JUDGED_PIXELS, JUDGED_VALUES // self.n_channels))
+        if values.size and not self._is_on_scale(image, values):
+            raise ValueError(
+                f"Expected values on the scale of this model's range, "
+                f"{self.low.min():.6g} to {self.high.max():.6g} as {self.kind}, but "
+                f"{name} has {image.dtype} values from about {values.min():.6g} to "
+                f"{values.max():.6g}, whose scale cannot be known. Convert all images "
+                "to that dtype and scale. Between dtypes, scikit-image's convention "
+                "applies: white is 1.0 as float, 255 as uint8 and 65535 as uint16."
+            )
+        return image
+
+    def _is_on_scale(self, image: Source, values: np.ndarray) -> bool:
+        """Judge an image by a sample of its values."""
+        kind = _kind(image.dtype)
+        factor = _factor(kind, self.kind)
+        darkest, brightest = extent(values)
+        if darkest * factor < self.floor or brightest * factor > self.ceiling:
+            return False
+        peak = np.abs(values).max()
+        if peak == 0:
+            return True  # black on any scale
+        ends = self.low.min(), self.high.max()
+        # Floats convert to and from integers only if they follow the convention.
+        if kind == "float" and factor != 1:
+            return _fits_convention(darkest, brightest, self.kind)
+        if self.kind == "float" and factor != 1 and not _fits_convention(*ends, kind):
+            return False
+
+        # What is left is to tell a dark image from one on a smaller scale.
+        top = np.abs(ends).max()
+        if kind == "float":
+            bands = map(image.read, Region.whole(image.shape).bands())
+            return bool(
+                top < (2 if are_bytes(values) else PLAIN_FLOATS)
+                or peak > UNIT
+                or np.all(values == values[0])
+                or not np.any(values % 1)
+                or any((band > UNIT).any() for band in bands)  # specks that it missed
+            )
+        if kind == self.kind or (kind == "uint8" and self.kind != "integer"):
+            return True
+        return peak * factor > top / SHADOW
+
+
+def _kind(dtype: np.dtype) -> str:
+    if dtype.kind == "f":
+        return "float"
+    return dtype.name if dtype.itemsize <= 2 else "integer"
+
+
+def _factor(kind: str, target: str) -> float:
+    """Return what converts values of one kind to the units of another."""
+    return WHITE[target] / WHITE[kind] if kind in WHITE and target in WHITE else 1.0
+
+
+def _fits_convention(low: float, high: float, integer_kind: str) -> bool:
+    """Tell whether floats can stand for integers."""
+    return (1 - UNIT if integer_kind.startswith("u") else -UNIT) <= low and high <= UNIT
+
+
+def _kernel_dtype(dtype: np.dtype) -> np.dtype:
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+
+
+def _match_channels(
+    image: Source, n_channels: int, name: str, convert_grey: bool
+) -> Source:
+    if (found := image.n_channels) == n_channels:
+        return image
+    is_convertible = convert_grey and {found, n_channels} == {1, 3}
+    if is_convertible and (found == 1 or is_grey(image.read())):
+        return image.with_channels(n_channels)
+    if image.shape[-2] == n_channels > 1:
+        advice = "If it is channel-first, use np.moveaxis(image, 0, -1)."
+    elif (found, n_channels) == (4, 3):
+        advice = "If the fourth is alpha, drop it."
+    else:
+        advice = "All images must have the same channels, on the last axis."
+    raise ValueError(
+        f"Expected {n_channels} channel(s), but {name} has {found}: its shape is "
+        f"{(*image.shape, found)}. {advice}"
+    )
+
+
+def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.ndarray]]:
+    """Return the first image's kind, and pixels of a few images in its units."""
+    first = images.peek(0)
+    kind, n_channels = _kind(first.dtype), first.n_channels
+    height, width, _ = shape = (*first.shape, n_channels)
+    if width == n_channels > max(height, MIN_SIDE - 1):
+        raise ValueError(
+            f"Expected channels last, but {images.name(0)} has shape {shape}, "
+            "which looks channel-first: use np.moveaxis(image, 0, -1). If it is not, "
+            "start X with an image of another width."
+        )
+    n_pixels = min(LEARNED_PIXELS, LEARNED_VALUES // n_channels)
+    # Small patches say little each, so it takes more of them.
+    n_images = max(n_pixels // (height * width), N_SURVEYED)
+    chosen = images.survey(min(n_images, MAX_SURVEYED))
+
+    def sample(i: int) -> np.ndarray:
+        image = images.peek(i) if i else first
+        # Grey files may turn out to be among colour ones.
+        if {n_channels, image.n_channels} != {1, 3}:
+            _match_channels(image, n_channels, images.name(i), False)
+        factor = _factor(_kind(image.dtype), kind)
+        return image.sample(n_pixels // len(chosen)) * factor
+
+    samples = thread_map(sample, chosen, n_jobs if images.is_lazy else 1)
+    widest = max(pixels.shape[1] for pixels in samples)
+    return kind, [np.broadcast_to(s, (len(s), widest)) for s in samples]

@@ -1,0 +1,10 @@
+"""The estimators, each a thin shell around records of what it has learned."""
+
+from ._geometry._transformer import GeometricContextTransformer
+from ._location._classifier import LocationForestClassifier
+from ._pixel_classifier import PixelClassifier
+from ._pixel_pairs import RandomPixelPairFeatures
+from ._relabel._relabeler import CSSRelabeler, css_relabel
+from ._surface_layout._classifier import SurfaceLayoutClassifier
+from ._texton._bag import BagOfSemanticTextons
+from ._texton._classifier import SemanticTextonForestClassifier

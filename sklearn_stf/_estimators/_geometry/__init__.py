@@ -1,0 +1,1 @@
+"""Geometric context: the packaged layout model, and the transformer that applies it."""

@@ -1,0 +1,73 @@
+"""The packaged model: one forest finds the walls, and another the side they face.
+
+No photo with labelled sides was at hand, so the second learned from rendered streets.
+It sees slopes, outlines and position, in which those resemble real ones.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ..._data import Region, Source
+from ..._features import TileReader, pool, stretch
+from ..._storage import read_model
+from ..._utils import Record
+from .._probability_map import ProbabilityMap
+from .._texton._classifier import SemanticTextonForestClassifier as Forest
+from .._texton._inference import class_predictor
+from ._colors import PhotoColors
+from ._resize import WorkingSize
+from ._slopes import EdgeSlopes
+
+SURFACES = ("ground", "left", "center", "right", "porous", "solid", "sky")
+KINDS = ("ground", "planar", "porous", "solid", "sky")
+FILES = tuple(Path(__file__).with_name(name) for name in ("kinds.stf", "sides.stf"))
+
+
+@cache
+def load_forests() -> tuple[Forest, ...]:
+    """Return the forests of kinds and of sides, which all callers share."""
+    return tuple(read_model(path, [Forest]) for path in FILES)
+
+
+class LayoutMethod(Record):
+    """All that is done to a photo before, between and after the two forests."""
+
+    size: WorkingSize
+    colors: PhotoColors
+    slopes: EdgeSlopes
+
+    def predict(self, kinds: Forest, sides: Forest, photo: np.ndarray) -> np.ndarray:
+        """Return the likelihoods of `SURFACES` in each grain of a resized photo."""
+        shape, grain = photo.shape[:2], self.size.grain
+        photo = self.colors.expose(photo)
+        proba = predict_kinds(kinds, photo)
+        planes = self.side_planes(photo, proba)
+        # Averaging with the mirror image leaves no preference for either side.
+        direct, mirrored = (
+            _predict(sides, each).proba(Region.whole(each.shape[:2]))
+            for each in (planes, self.slopes.mirror(planes))
+        )
+        shares = stretch((direct + mirrored[:, ::-1, ::-1]) / 2, shape, grain)
+        grains = pool(photo, grain, grain)
+        proba = self.colors.follow(stretch(proba, shape, grain), grains)
+        return np.dstack([proba[..., :1], proba[..., 1:2] * shares, proba[..., 2:]])
+
+    def side_planes(self, photo: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        """Return what the forest of sides sees in each cell: slopes, then kinds."""
+        slopes = self.slopes.histograms(photo[..., 1], self.size.cell)
+        return np.dstack([slopes, (255 * np.sqrt(kinds)).astype(np.uint8)])
+
+
+PACKAGED_METHOD = LayoutMethod(WorkingSize(), PhotoColors(), EdgeSlopes())
+
+
+def predict_kinds(kinds: Forest, photo: np.ndarray) -> np.ndarray:
+    """Return the likelihoods of `KINDS` in each cell of an exposed photo."""
+    return np.asarray(_predict(kinds, photo).values)
+
+
+def _predict(forest: Forest, image: np.ndarray) -> ProbabilityMap:
+    reader = TileReader(Source.of(image), forest.value_range_)
+    return class_predictor(forest.model_, reader).predict(Region.whole(reader.shape))

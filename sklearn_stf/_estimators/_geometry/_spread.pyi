@@ -1,0 +1,3 @@
+import numpy as np
+
+def spread_between_edges(proba: np.ndarray, lab: np.ndarray, costs: object) -> None: ...

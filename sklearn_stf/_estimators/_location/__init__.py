@@ -1,0 +1,1 @@
+"""Place recognition with a forest on whole frames."""

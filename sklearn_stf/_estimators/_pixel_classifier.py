@@ -1,0 +1,233 @@
+"""A segmenter made of any classifier of patches."""
+
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.metaestimators import available_if
+
+from .._data import IGNORE_LABEL, Images, Region, Source
+from .._features._cut import cut_out
+from .._utils import HasMethods, batches, check_result_size, checkpoint, thread_map
+from ._base import atomic_fit
+from ._params import MAX_SAMPLES, draw_seed, seeded_clone, up_to
+from ._prediction import Predictor, Scores
+from ._sampling import count_samples, draw_distinct, proportional_quotas
+from ._segmenter import SegmenterMixin
+
+DEFAULT_ESTIMATOR = ExtraTreesClassifier(32, min_samples_leaf=3)  # quick, and small
+ASSUMED_FEATURES = 1000  # that a classifier may make of a patch, as float64
+MAX_CHUNK = 2**14  # patches per call: more gain nothing, and would delay Ctrl-C
+
+
+def _has_proba(self: "PixelClassifier") -> bool:
+    estimator = getattr(self, "estimator_", self.estimator)
+    return estimator is None or hasattr(estimator, "predict_proba")
+
+
+class PixelClassifier(SegmenterMixin, BaseEstimator):
+    """Label each pixel by classifying the patch around it.
+
+    The classifier receives uint8 patches of shape ``(n_patches, patch_size,
+    patch_size, n_channels)``, scaled by the range of values learned in `fit`. Patches
+    repeat the image's edge beyond it, and their centre in place of a NaN pixel.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        Classifies patches, like ``make_pipeline(RandomPixelPairFeatures(),
+        LogisticRegression())``. One made only of scikit-learn's own estimators, with
+        no ``FunctionTransformer``, gets each patch flattened to a row. By default, 32
+        extremely randomized trees.
+    patch_size : int, default=8
+        The side of a patch in pixels. 8 means offsets from -4 to 3.
+    max_samples : int or float, default=100_000
+        The number, or the share, of labelled pixels to train on. Classes keep their
+        proportions, except that each gets a few pixels.
+    ignore_label : int or "auto", default="auto"
+        The id of unlabelled pixels. ``"auto"`` means -1, but raises if 255 may be
+        meant.
+    n_jobs : int, default=None
+        The number of threads that read images and predict chunks of patches.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the sampling, and each ``random_state`` in ``estimator`` that is None.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted copy of ``estimator``.
+    classes_ : ndarray of shape (n_classes,)
+        The class ids.
+    ignore_label_ : int
+        The id of unlabelled pixels, which is also predicted for NaN pixels.
+    value_range_ : object
+        Its ``low`` and ``high`` are the values of each channel that become 0 and 255.
+    n_features_in_ : int
+        The number of channels.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if ``X`` was a DataFrame of pixels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from sklearn_stf import PixelClassifier
+    >>> image = np.array([[10, 20, 200, 220], [20, 10, 20, 200]], dtype=np.uint8)
+    >>> scribbles = np.array([[0, -1, 1, -1], [0, -1, -1, -1]])
+    >>> model = PixelClassifier(DecisionTreeClassifier(), patch_size=1)
+    >>> model.fit([image], [scribbles]).predict([image])[0]
+    array([[0, 0, 1, 1],
+           [0, 0, 0, 1]], dtype=uint8)
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        "estimator": [HasMethods(["fit", "predict"]), None],
+        "patch_size": [up_to(1024)],
+        "max_samples": MAX_SAMPLES,
+        "ignore_label": IGNORE_LABEL,
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+    estimator_: BaseEstimator
+    _patch_shape: tuple[int, ...]
+    _flatten: bool
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        patch_size: int = 8,
+        max_samples: int | float = 100_000,
+        ignore_label: int | str = "auto",
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.patch_size = patch_size
+        self.max_samples = max_samples
+        self.ignore_label = ignore_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit the classifier on the patches around a sample of the labelled pixels.
+
+        Parameters
+        ----------
+        X, y : array-like, list of arrays or paths, or ImageSequence
+            The images, and one label map for each.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        images, labels = self._check_training_data(X, y)
+        rng = np.random.default_rng(seed := draw_seed(self.random_state))
+        given = DEFAULT_ESTIMATOR if self.estimator is None else self.estimator
+        estimator = seeded_clone(given, seed)
+        side, n_channels = int(self.patch_size), self.n_features_in_
+        self._patch_shape = side, side, n_channels
+        self._flatten = _takes_only_tables(estimator)
+
+        totals = labels.counts.sum(axis=0)
+        n_samples = count_samples(self.max_samples, int(totals.sum()))
+        check_result_size((n_samples, *self._patch_shape), np.uint8, "the patches")
+        quotas = proportional_quotas(totals, n_samples)
+        # Each class's pixels are ranked through all images, of which each has a run.
+        ranks = [draw_distinct(*each, rng) for each in zip(totals, quotas, strict=True)]
+        firsts = np.vstack([0 * totals, labels.counts.cumsum(axis=0)])
+        runs = np.transpose(list(map(np.searchsorted, ranks, firsts.T)))
+
+        def sample(i: int) -> tuple[np.ndarray, np.ndarray]:
+            image = self.value_range_.open(images, i)
+            indices = labels.open(i, image)(Region.whole(image.shape)).ravel()
+            if (missing := image.missing()) is not None:
+                indices[missing.ravel()] = -1
+            drawn = []
+            for c in np.flatnonzero(runs[i + 1] > runs[i]).tolist():
+                members = np.flatnonzero(indices == c)
+                own = ranks[c][runs[i, c] : runs[i + 1, c]] - firsts[i, c]
+                drawn.append(members[own[own < len(members)]])
+            pixels = np.sort(np.concatenate(drawn))
+            rows, cols = np.divmod(pixels, image.shape[1])
+            return self._patches(image, rows, cols, images.is_table)[0], indices[pixels]
+
+        sampled = np.flatnonzero(np.diff(runs, axis=0).any(axis=1)).tolist()
+        samples = thread_map(sample, sampled, self.n_jobs, "Reading images")
+        patches, indices = map(np.concatenate, zip(*samples, strict=True))
+        if len(patches) == 0:
+            raise ValueError("There is no labelled pixel whose values are finite.")
+        estimator.fit(patches, labels.classes[indices])
+        self.estimator_ = estimator
+        self.classes_ = np.asarray(estimator.classes_, dtype=labels.classes.dtype)
+        return self
+
+    predict_proba = available_if(_has_proba)(SegmenterMixin.predict_proba)
+
+    def _predictor(self, images: Images, i: int) -> Predictor:
+        image = (reader := self._open(images, i)).source
+        patch_bytes = 8 * (int(np.prod(self._patch_shape)) + ASSUMED_FEATURES)
+        chunk = int(get_config()["working_memory"] * 2**20 / patch_bytes)
+
+        def apply(method: Callable, blank: np.ndarray, band: Region) -> np.ndarray:
+            out = np.full((*band.shape, *blank.shape), blank)
+            flat = out.reshape(-1, *blank.shape)
+            for batch in batches(len(flat), min(max(chunk, 1), MAX_CHUNK)):
+                checkpoint()
+                at = np.divmod(np.arange(batch.start, batch.stop), band.shape[1])
+                rows, cols = map(np.add, at, band.start)
+                patches, kept = self._patches(image, rows, cols, images.is_table)
+                if len(patches):
+                    flat[batch][kept] = method(patches)
+            return out
+
+        def classify(patches: np.ndarray) -> np.ndarray:
+            return np.searchsorted(self.classes_, self.estimator_.predict(patches))
+
+        def estimate(patches: np.ndarray) -> np.ndarray:
+            return self.estimator_.predict_proba(patches)
+
+        scores = Scores(
+            partial(apply, classify, np.zeros((), np.int16)),
+            partial(apply, estimate, np.zeros(len(self.classes_), np.float32)),
+        )
+        return Predictor(reader, lambda _: scores)
+
+    def _patches(
+        self, image: Source, rows: np.ndarray, cols: np.ndarray, are_rows: bool
+    ) -> tuple[np.ndarray, np.ndarray | slice]:
+        """Return the patches of those pixels that are finite, and which these are."""
+        side, (height, width) = 1 if are_rows else self._patch_shape[0], image.shape
+        top = rows.min(initial=height - 1)
+        band = Region((top, 0), (rows.max(initial=top) + 1, width))
+        band = band.grow(side // 2, image.shape)
+        values, missing = self.value_range_.to_bytes(image.read(band))
+        rows = rows - band.start[0]
+        kept = slice(None) if missing is None else ~missing[rows, cols]
+        rows, cols = rows[kept], cols[kept]
+        patches = cut_out(values, rows, cols, side)
+        if missing is not None:
+            holes = cut_out(missing[..., None].view(np.uint8), rows, cols, side)
+            patches = np.where(holes, values[rows, cols, None, None], patches)
+        if are_rows:  # of a table, each an image of its own
+            patches = np.broadcast_to(patches, (len(rows), *self._patch_shape)).copy()
+        shape = (np.prod(self._patch_shape),) if self._flatten else self._patch_shape
+        return patches.reshape(-1, *shape), kept
+
+
+def _takes_only_tables(estimator: Any) -> bool:
+    """Tell whether every part is scikit-learn's own: tags are too often left unset."""
+    parts = [part for part in estimator.get_params().values() if hasattr(part, "fit")]
+    return (
+        type(estimator).__module__.startswith("sklearn.")
+        and not isinstance(estimator, FunctionTransformer)
+        and all(map(_takes_only_tables, parts))
+    )

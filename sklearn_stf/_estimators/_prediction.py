@@ -1,0 +1,58 @@
+"""The one loop that predicts an image: tile by tile, from a source to a sink."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data import ArraySink, Region, Sink, plan_tiles
+from .._features import TileReader
+from .._utils import checkpoint, thread_map
+
+
+class Scores(NamedTuple):
+    """What a segmenter makes of a tile: a `ProbabilityMap`, or these two functions.
+
+    For any region of it they give each pixel's class index, and its probabilities.
+    """
+
+    labels: Callable[[Region], np.ndarray]
+    proba: Callable[[Region], np.ndarray]
+
+
+class Predictor(NamedTuple):
+    """A model at work on one image.
+
+    ``predict`` takes a region that starts at a multiple of ``align``, and reads
+    ``halo`` pixels around it. Its result does not depend on the other regions.
+    """
+
+    reader: TileReader
+    predict: Callable[[Region], Any]
+    cost: float = 0  # peak bytes a pixel; 0 if tiles would save nothing
+    halo: int = 0
+    align: int = 1
+
+    def write(self, paint: Callable[[Any, Region], np.ndarray], sink: Sink) -> None:
+        """Write ``paint(result, band)`` for the bands of each tile, in threads."""
+        source, n_jobs, cost = self.reader.source, self.reader.n_jobs, self.cost
+
+        def write_band(result: Any, band: Region) -> None:
+            sink.write(band, paint(result, band), source.missing(band))
+
+        for tile in plan_tiles(source.shape, cost, self.halo, self.align):
+            checkpoint()
+            bands = tile.bands(self.align, n_jobs)
+            thread_map(partial(write_band, self.predict(tile)), bands, n_jobs)
+
+    def gather(self, paint: Any, like: np.ndarray, blank: Any, name: str) -> np.ndarray:
+        """Return what `write` paints, each pixel ``like`` that; ``blank`` if NaN."""
+        sink = ArraySink((*self.reader.shape, *like.shape), like.dtype, blank, name)
+        self.write(paint, sink)
+        return sink.close()
+
+    def proba(self, n_classes: int, name: str) -> np.ndarray:
+        """Return a float32 probability map, NaN where the image is."""
+        like, blank = np.empty(n_classes, np.float32), np.float32(np.nan)
+        return self.gather(lambda scores, at: scores.proba(at), like, blank, name)

@@ -1,0 +1,9 @@
+import numpy as np
+
+from .._data import Region
+
+class ProbabilityMap:
+    values: memoryview
+    def __init__(self, values: np.ndarray, stride: int, start: tuple) -> None: ...
+    def labels(self, region: Region) -> np.ndarray: ...
+    def proba(self, region: Region) -> np.ndarray: ...

@@ -1,0 +1,1 @@
+"""Relabelling by colour self-similarity."""

@@ -1,0 +1,32 @@
+import numpy as np
+
+from ..._data import Region
+from .._probability_map import ProbabilityMap
+
+def describe_patches(
+    pixels: np.ndarray, size: int, n_bins: int, as_hsv: bool
+) -> np.ndarray: ...
+def sum_patches(
+    source: ProbabilityMap, region: Region, size: int, missing: np.ndarray | None
+) -> np.ndarray: ...
+def vote(
+    features: np.ndarray,
+    ballots: np.ndarray,
+    offsets: np.ndarray,
+    penalties: np.ndarray,
+    rows: slice,
+) -> np.ndarray: ...
+
+class PatchMap(ProbabilityMap): ...
+
+class RefinedMap(ProbabilityMap):
+    def __init__(
+        self,
+        source: ProbabilityMap,
+        region: Region,
+        verdicts: np.ndarray,
+        size: int,
+        colors: np.ndarray,
+        means: np.ndarray,
+        rule: object,
+    ) -> None: ...

@@ -1,0 +1,289 @@
+"""Relabelling by colour self-similarity, as an estimator and as a function."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+
+from ..._data import Images, ImageSequence, Region, ValueRange, check_images
+from ..._features import TileReader
+from ..._utils import HasMethods, Interval, StrOptions, check_result_size, thread_map
+from .._base import atomic_fit
+from .._params import up_to
+from .._prediction import Predictor, Scores
+from .._probability_map import ProbabilityMap
+from .._segmenter import SegmenterTransformerMixin
+from .._texton._classifier import SemanticTextonForestClassifier
+from .._texton._inference import class_predictor
+from .._wrappers import ignored_label, unwrap
+from ._similarity import Refinement, Similarity
+
+
+class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator):
+    """Correct a segmenter's labels with the votes of nearby patches of like colour.
+
+    The image is cut into patches, each described by its colour histograms. Every patch
+    votes its probabilities on the patches around it, more strongly the nearer and the
+    more alike they are. Each pixel then weighs its own probabilities with the verdicts
+    of the adjacent patches that share its colour, so that labels follow edges.
+    :meth:`classic` gives the published method. Read more in the
+    :ref:`user guide <relabelling>`.
+
+    Parameters
+    ----------
+    estimator : segmenter
+        Anything whose ``predict_proba`` gives maps of the images' size, such as a
+        Pipeline. Wrap it in a ``FrozenEstimator`` to keep it from being refitted.
+    patch_size : int, default=8
+        The side of a patch, in pixels.
+    n_bins : int, default=8
+        The bins of each of three histograms: hue, saturation and value, or for other
+        than three channels the mean, the first and the last band.
+    reach : float, default=80
+        The deviation, in pixels, of the Gaussian that weighs votes by distance. Votes
+        end at twice this.
+    bandwidth : float, default=0.5
+        The squared distance between histograms at which a vote falls to 1/e.
+    voting : {"soft", "hard"}, default="soft"
+        Whether a patch votes for every class, or only for its likeliest.
+    refine : bool, default=True
+        Whether pixels weigh the verdicts by colour. If False, each patch takes one
+        label.
+    n_jobs : int, default=None
+        The threads that predict. None follows the forest inside, if there is one.
+
+    Attributes
+    ----------
+    estimator_ : segmenter
+        The fitted segmenter.
+    classes_ : ndarray of shape (n_classes,)
+        Its class ids.
+    ignore_label_ : int
+        Its id for unlabelled pixels.
+    value_range_ : object
+        Its ``low`` and ``high`` are the values of each channel that become 0 and 255.
+    n_features_in_ : int
+        The number of channels.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if ``X`` was a DataFrame.
+
+    Examples
+    --------
+    >>> from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier
+    >>> from sklearn_stf.datasets import make_scenes
+    >>> scenes = make_scenes(12, shape=(48, 64), random_state=0)
+    >>> model = CSSRelabeler(SemanticTextonForestClassifier(16, random_state=0))
+    >>> model.fit(scenes.data[:10], scenes.target[:10]).predict(scenes.data[10:]).shape
+    (2, 48, 64)
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        "estimator": [HasMethods(["fit", "predict_proba"])],
+        "patch_size": [up_to(2**16)],
+        "n_bins": [up_to(256)],
+        "reach": [Interval(Real, 0, 2**30, closed="both")],
+        "bandwidth": [Interval(Real, 1e-6, None, closed="left")],
+        "voting": [StrOptions({"soft", "hard"})],
+        "refine": ["boolean"],
+        "n_jobs": [Integral, None],
+    }
+    estimator_: BaseEstimator
+    _refinement: Refinement
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        patch_size: int = 8,
+        n_bins: int = 8,
+        reach: float = 80,
+        bandwidth: float = 0.5,
+        voting: str = "soft",
+        refine: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.patch_size = patch_size
+        self.n_bins = n_bins
+        self.reach = reach
+        self.bandwidth = bandwidth
+        self.voting = voting
+        self.refine = refine
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def classic(cls, estimator: Any = None, **overrides: Any) -> Self:
+        """Return the published method: 3-bin histograms, and one label per patch.
+
+        Parameters
+        ----------
+        estimator : segmenter, default=None
+            The segmenter to correct. None means the published forest.
+        **overrides : dict
+            Parameters to set otherwise.
+
+        Returns
+        -------
+        CSSRelabeler
+            An unfitted estimator.
+        """
+        if estimator is None:
+            estimator = SemanticTextonForestClassifier.classic()
+        published: dict[str, Any] = {
+            "patch_size": 8,
+            "n_bins": 3,
+            "reach": 80,
+            "bandwidth": 0.5,
+            "voting": "hard",
+            "refine": False,
+        }
+        return cls(estimator, **published | overrides)
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a copy of the segmenter, unless it is frozen.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The images.
+        y : array-like, list of arrays or paths, or ImageSequence, default=None
+            One label map per image. A frozen segmenter needs none.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        images = check_images(X)
+        estimator = clone(self.estimator)
+        is_ours = type(estimator).__module__.startswith("sklearn_stf.")
+        self.estimator_ = estimator.fit(images if is_ours else X, y)
+        self._check_fit_images(images, getattr(self.estimator_, "value_range_", None))
+        self._refinement = Refinement.plan(self.n_features_in_)
+        self.classes_ = np.asarray(self.estimator_.classes_)
+        self.ignore_label_ = ignored_label(self.estimator_)
+        return self
+
+    @property
+    def _n_jobs(self) -> int | None:
+        inner = unwrap(self.estimator_)[1]
+        follows = self.n_jobs is None and type(inner) is SemanticTextonForestClassifier
+        return inner.n_jobs if follows else self.n_jobs
+
+    def _check_predict_images(self, X: Any) -> Images:
+        images = super()._check_predict_images(X)
+        self._validate_params()  # they act in predict, and may have changed since fit
+        return images
+
+    def _check_fitted_state(self) -> None:
+        if not hasattr(self.estimator_, "predict_proba"):
+            raise ValueError("The relabeler holds no segmenter.")
+
+    def _predictor(self, images: Images, i: int) -> Predictor:
+        reader, name, n = self._open(images, i), images.name(i), len(self.classes_)
+        if images.is_table:  # a lone pixel has no other patch to hear from
+            column = np.asarray(self.estimator_.predict_proba(images.given))[:, None]
+            best = column.argmax(axis=-1)
+            scores = Scores(lambda at: best[at.slices], lambda at: column[at.slices])
+            return Predictor(reader, lambda _: scores)
+
+        similarity, source = _similarity(self, self._refinement), reader.source
+        steps, forest = unwrap(self.estimator_)
+        if type(forest) is not SemanticTextonForestClassifier:
+            proba = self.estimator_.predict_proba(images.batch_of_one(i, source))[0]
+            if np.shape(proba)[2:] != (n,):
+                raise ValueError(f"Expected {n} probabilities a pixel of {name}.")
+            return similarity.wrap(_map_predictor(reader, proba, name), reader, n)
+
+        # Our forest predicts tile by tile, and shares its colours if it sees them.
+        if steps:
+            maps = check_images(steps.transform(images.batch_of_one(i, source)))
+            source = forest.value_range_.open(maps, 0)
+            _check_size((*source.shape, source.n_channels), reader, name)
+        seen = TileReader(source, forest.value_range_, reader.n_jobs)
+        inner = class_predictor(forest.model_, seen)
+        return similarity.wrap(inner, reader if steps else seen, n)
+
+
+def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
+    """Relabel any model's probability maps by colour self-similarity.
+
+    Parameters
+    ----------
+    images : array-like, list of arrays or paths, or ImageSequence
+        The images.
+    proba : array-like, list of arrays, or ImageSequence
+        One ``(H, W, n_classes)`` map of probabilities per image, at its size.
+    **params : dict
+        Parameters of `CSSRelabeler`, other than ``estimator``.
+
+    Returns
+    -------
+    ndarray
+        The relabelled float32 maps: stacked if ``images`` is a numeric array, and
+        otherwise in a 1-D object array. They are NaN at NaN pixels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_stf import css_relabel
+    >>> image = np.zeros((32, 32, 3), np.uint8)
+    >>> proba = np.full((32, 32, 2), [0.8, 0.2])
+    >>> proba[10:14, 10:14] = [0.4, 0.6]  # a speck that the image does not show
+    >>> int(css_relabel([image], [proba])[0].argmax(axis=-1).sum())
+    0
+    """
+    settings = CSSRelabeler(SemanticTextonForestClassifier(), **params)
+    settings._validate_params()
+    checked = check_images(images, allow_table=False)
+    if len(proba) != len(checked):
+        raise ValueError(
+            f"Expected one probability map per image, got {len(checked)} image(s) and "
+            f"{len(proba)} map(s). If either is a lone array, wrap it in a list."
+        )
+    maps = getattr(proba, "iloc", proba)
+    if not isinstance(maps, ImageSequence):
+        size = sum(np.size(maps[i]) for i in range(len(checked)))
+        check_result_size(size, np.float32, "the probabilities")
+    value_range = ValueRange.learn(checked, settings.n_jobs)
+    similarity = _similarity(settings, Refinement.plan(value_range.n_channels))
+
+    def relabel(i: int) -> np.ndarray:
+        reader = TileReader(value_range.open(checked, i), value_range, settings.n_jobs)
+        before, name = np.asarray(maps[i]), checked.name(i)
+        inner, n_classes = _map_predictor(reader, before, name), before.shape[-1]
+        return similarity.wrap(inner, reader, n_classes).proba(n_classes, name)
+
+    results = thread_map(relabel, range(len(checked)), settings.n_jobs, "Relabelling")
+    return checked.pack(results)
+
+
+def _similarity(params: CSSRelabeler, rule: Refinement) -> Similarity:
+    sizes = int(params.patch_size), int(params.n_bins), params.reach, params.bandwidth
+    return Similarity(*sizes, params.voting, params.refine, rule)
+
+
+def _check_size(shape: tuple[int, ...], reader: TileReader, name: str) -> None:
+    if shape[:-1] != reader.shape or shape[-1] == 0:
+        raise ValueError(
+            f"Relabelling {name} needs a map of shape ({reader.shape[0]}, "
+            f"{reader.shape[1]}, n), the size of the image; got {shape}."
+        )
+
+
+def _map_predictor(reader: TileReader, proba: np.ndarray, name: str) -> Predictor:
+    """Serve the regions of a map that some other model has made."""
+    _check_size(proba.shape, reader, name)
+
+    def predict(region: Region) -> ProbabilityMap:
+        values = np.ascontiguousarray(proba[region.slices], np.float32)
+        if np.isnan(lowest := values.min()):
+            values = np.nan_to_num(values)
+            lowest = values.min()
+        if lowest < 0 or values.max() > 1.001:
+            raise ValueError(f"The probabilities of {name} must lie between 0 and 1.")
+        return ProbabilityMap(values, 1, region.start)
+
+    return Predictor(reader, predict, 4 * proba.shape[2])

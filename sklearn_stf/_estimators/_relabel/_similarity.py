@@ -1,0 +1,124 @@
+"""Relabelling of an image by colour self-similarity."""
+
+import math
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._data import Region
+from ..._features import Tile, TileReader, pool, three_planes
+from ..._utils import Record, share_out, thread_map
+from .._prediction import Predictor
+from .._probability_map import ProbabilityMap
+from ._kernels import PatchMap, RefinedMap, describe_patches, sum_patches, vote
+
+MIN_SHARED = 2**16  # ballots that are worth starting threads for
+
+
+class Refinement(Record):
+    """The constants of relabelling that are not parameters."""
+
+    # Votes for a class are divided by its share of the surroundings plus this much, so
+    # that colour, and not the size of a region, wins them.
+    plain_share: float = 0.2
+    weight: float = 1  # of the patches' verdicts, beside ``stranger``
+    max_steps: int = 7  # voters lie on a lattice this many steps out, at a fixed cost
+    least_vote: float = 0.01  # smaller ones would end subnormal, which is slow
+    squarings: int = 3  # votes are close, so a verdict is their eighth power
+    # How far, in bytes and in patches, a pixel may be from a patch that it belongs to.
+    # Shade changes lightness more than it does colour.
+    lightness_deviation: float = 34
+    chroma_deviation: float = 17
+    deviation: float = 1
+    stranger: float = 0.4  # the verdict for any class on a pixel unlike every patch
+    doubt: float = 0.04  # added to each probability, so that verdicts can overrule it
+
+    @classmethod
+    def plan(cls, n_channels: int) -> Self:
+        # Other bands than RGB are noisier and tell fewer classes apart, so there the
+        # size of a region keeps more of its say, and a single pixel less.
+        return cls() if n_channels == 3 else cls(plain_share=0.6, weight=4)
+
+
+class Similarity(NamedTuple):
+    """The parameters of `CSSRelabeler`, and the method itself."""
+
+    patch_size: int
+    n_bins: int
+    reach: float
+    bandwidth: float
+    voting: str
+    refine: bool
+    rule: Refinement
+
+    def wrap(self, inner: Predictor, reader: TileReader, n_classes: int) -> Predictor:
+        """Return what relabels the maps of ``inner`` by the colours of ``reader``."""
+        size, n_jobs = self.patch_size, reader.n_jobs
+        halo = math.ceil(2 * self.reach) + 2 * size
+
+        def predict(region: Region) -> ProbabilityMap:
+            outer = region.grow(halo, reader.shape, size)
+            return self._relabel(inner.predict(outer), reader.read(outer), n_jobs)
+
+        # A pixel's bytes and colours; float histograms and votes, a few times over.
+        cost = 6 + 24 * (self.n_bins + n_classes) / size**2
+        return Predictor(reader, predict, inner.cost + cost, inner.halo + halo)
+
+    def _relabel(
+        self, source: ProbabilityMap, tile: Tile, n_jobs: int | None
+    ) -> ProbabilityMap:
+        size, rule, (pixels, colors, _, region, _) = self.patch_size, self.rule, tile
+        if not (is_rgb := pixels.shape[2] == 3):
+            pixels = colors = three_planes(pixels)
+
+        def describe(band: Region) -> tuple[np.ndarray, np.ndarray]:
+            rows = band.within(region).slices[0]
+            missing = None if tile.missing is None else tile.missing[rows]
+            histograms = describe_patches(pixels[rows], size, self.n_bins, is_rgb)
+            return histograms, sum_patches(source, band, size, missing)
+
+        parts = thread_map(describe, region.bands(size, n_jobs), n_jobs)
+        histograms, ballots = map(_planes, zip(*parts, strict=True))
+        if self.voting == "hard":
+            ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
+        offsets, penalties = self._voters()
+        n_threads = n_jobs if ballots.size > MIN_SHARED else 1
+        histograms *= np.float32(self.bandwidth**-0.5)
+
+        def poll(features: np.ndarray) -> np.ndarray:
+            rows = share_out(ballots.shape[1], n_threads)
+            count = partial(vote, features, ballots, offsets, penalties)
+            return np.hstack(thread_map(count, rows, n_jobs))
+
+        votes = poll(histograms)
+        if not self.refine:
+            return PatchMap(_cells(votes), size, region.start)
+
+        plain = poll(histograms[:0])
+        full = size**2 * sum(math.exp(-penalty) for penalty in penalties.tolist())
+        votes /= plain + np.float32(rule.plain_share * full)
+        votes /= np.maximum(votes.max(axis=0), 1e-30)
+        np.maximum(votes, rule.least_vote, out=votes)
+        for _ in range(rule.squarings):
+            votes *= votes
+        verdicts = _cells(votes / sum(votes) * rule.weight)
+        means = pool(colors, size, size, n_jobs=n_jobs)
+        return RefinedMap(source, region, verdicts, size, colors, means, rule)
+
+    def _voters(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the offsets, in patches, of those that vote, and their penalties."""
+        sigma = max(self.reach / self.patch_size, 1e-3)
+        n = self.rule.max_steps
+        steps = np.arange(-n, n + 1) * math.ceil(2 * sigma / n)
+        offsets = np.dstack(np.meshgrid(steps, steps, indexing="ij")).reshape(-1, 2)
+        penalties = (offsets.astype(float) ** 2).sum(axis=1) / (2 * sigma**2)
+        return offsets[penalties <= 2], penalties[penalties <= 2].astype(np.float32)
+
+
+def _planes(bands: tuple[np.ndarray, ...]) -> np.ndarray:
+    return np.ascontiguousarray(np.vstack(bands).transpose(2, 0, 1))
+
+
+def _cells(planes: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(planes.transpose(1, 2, 0))

@@ -1,0 +1,50 @@
+"""Which labelled pixels to learn from, so that every class has some."""
+
+from numbers import Integral
+
+import numpy as np
+
+MIN_PER_CLASS = 5  # enough for a classifier that cross-validates inside
+
+
+def count_samples(max_samples: float, n: int) -> int:
+    """Resolve a count, or a share, of ``n`` samples."""
+    if isinstance(max_samples, Integral):
+        return min(int(max_samples), n)
+    return max(1, round(max_samples * n))
+
+
+def proportional_quotas(counts: np.ndarray, n: int) -> np.ndarray:
+    """Share out ``n`` pixels, a few to each class and the rest by their ``counts``."""
+    quotas = counts.clip(max=np.clip(n // len(counts), 1, MIN_PER_CLASS))
+    if (rest := n - quotas.sum()) > 0:
+        spare = np.cumsum(counts - quotas)
+        quotas += np.diff(np.rint(spare / spare[-1] * rest), prepend=0).astype(int)
+    return np.minimum(quotas, counts)
+
+
+def weighted_quotas(counts: np.ndarray, n: int, weights: np.ndarray) -> np.ndarray:
+    """Share out about ``n`` draws, which may repeat a pixel, by weighted counts."""
+    mass = counts * weights
+    quotas = np.ceil(n * mass / max(mass.sum(), 1e-300) - 1e-6).astype(int)
+    return np.maximum(quotas, counts > 0)
+
+
+def draw_evenly(total: float, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw ``n`` rising points below ``total``, one from each of as many strata."""
+    return (np.arange(n) + rng.random(n)) * (total / max(n, 1))
+
+
+def draw_distinct(total: int, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw evenly ``n`` different integers below ``total``."""
+    return draw_evenly(total - n + 1, n, rng).astype(int) + np.arange(n)
+
+
+def count_classes(classes: np.ndarray, n_classes: int) -> np.ndarray:
+    return np.bincount(classes.ravel() + 1, minlength=n_classes + 1)[1:]
+
+
+def cross_tabulate(rows: np.ndarray, cols: np.ndarray, shape: tuple) -> np.ndarray:
+    """Count how often each (row, column) occurs."""
+    cells = np.multiply(rows, shape[1], dtype=np.intp) + cols
+    return np.bincount(cells.ravel(), minlength=shape[0] * shape[1]).reshape(shape)

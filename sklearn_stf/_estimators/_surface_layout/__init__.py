@@ -1,0 +1,1 @@
+"""Hoiem, Efros and Hebert's surface layout method, as a trainable segmenter."""

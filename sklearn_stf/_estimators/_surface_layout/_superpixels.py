@@ -1,0 +1,85 @@
+"""An image as a graph of superpixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._features import TileReader, central_pixels, fill_gaps
+from .._sampling import cross_tabulate
+from ._appearance import colour_planes, texture_planes
+from ._perspective import Lines, analyse_lines, detect_lines, line_coverage
+from ._settings import SuperpixelSettings
+
+
+class Superpixels(NamedTuple):
+    """Statistics that add up when superpixels merge, so no pixel is read twice."""
+
+    shape: tuple[int, ...]  # (H, W)
+    areas: np.ndarray  # (n,) shares of the image
+    appearance: np.ndarray  # (n, n_planes) sums
+    positions: np.ndarray  # (n, 2 * n_positions) histograms of x and of y
+    coverage: np.ndarray  # (n, n_lines)
+    lines: Lines
+    neighbours: np.ndarray  # (2, n_pairs)
+    borders: np.ndarray  # (n_pairs,) lengths, as shares of the longer side
+
+
+def shrink(reader: TileReader, settings: SuperpixelSettings) -> np.ndarray:
+    """Return an image at the working size, in 0..1, with its NaN pixels filled in."""
+    factor = max(1, np.sqrt(np.prod(reader.shape) / settings.working_pixels))
+    height, width = small = [max(1, round(side / factor)) for side in reader.shape]
+    n = min(settings.supersampling, int(np.ceil(factor)))
+    index = map(central_pixels, reader.shape, reader.shape, np.multiply(small, n))
+    samples = reader.value_range.to_bytes(reader.source.read()[np.ix_(*index)])
+    blocks = fill_gaps(*samples, np.inf, 0).reshape(height, n, width, n, -1)
+    return blocks.mean(axis=(1, 3), dtype=np.float32) / 255
+
+
+def oversegment(image: np.ndarray, settings: SuperpixelSettings) -> np.ndarray:
+    """Return each pixel's superpixel, for an (H, W, C) image with values in 0..1."""
+    from skimage.segmentation import felzenszwalb
+
+    # Colour distances grow with the root of the number of bands.
+    image = image * (3 / image.shape[2]) ** 0.5
+    if image.shape[2] > 3:  # scikit-image warns; the principal axes keep distances
+        covariance = np.cov(image.reshape(-1, image.shape[2]).T, bias=True)
+        image = image @ np.linalg.eigh(covariance).eigenvectors[:, -3:]
+    min_size = 1 + image[..., 0].size // settings.max_superpixels
+    return felzenszwalb(image, settings.merge_scale, settings.merge_sigma, min_size)
+
+
+def measure(
+    image: np.ndarray, ids: np.ndarray, settings: SuperpixelSettings
+) -> Superpixels:
+    """Sum the cues of an image's pixels and lines over its superpixels."""
+    grey = image.mean(axis=2)
+    flat, n, n_bins = ids.ravel(), ids.max() + 1, settings.n_positions
+    planes = [*colour_planes(image), *texture_planes(grey, settings)]
+    sums = np.column_stack([np.bincount(flat, plane.ravel()) for plane in planes])
+    positions = [
+        cross_tabulate(ids, (n_bins * (at + 0.5) / size).astype(int), (n, n_bins))
+        for at, size in zip(np.indices(ids.shape), ids.shape, strict=True)
+    ]
+    ends = detect_lines(grey, settings)
+    centre = (np.array(ids.shape[::-1]) - 1) / 2
+    neighbours, borders = _adjacency(ids)
+    return Superpixels(
+        shape=ids.shape,
+        areas=np.bincount(flat) / ids.size,
+        appearance=(sums / ids.size).astype(np.float32),
+        positions=(np.hstack(positions[::-1]) / ids.size).astype(np.float32),
+        coverage=line_coverage(ends, ids),
+        lines=analyse_lines((ends - centre) / max(ids.shape), settings),
+        neighbours=neighbours,
+        borders=borders / max(ids.shape),
+    )
+
+
+def _adjacency(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs of ids that touch, and along how many pixels."""
+    a = np.concatenate([ids[1:], ids[:, 1:]], axis=None)
+    b = np.concatenate([ids[:-1], ids[:, :-1]], axis=None)
+    n = ids.max() + 1
+    codes = np.minimum(a, b) * n + np.maximum(a, b)
+    pairs, borders = np.unique(codes[a != b], return_counts=True)
+    return np.array(np.divmod(pairs, n)), borders

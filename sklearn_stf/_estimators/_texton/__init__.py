@@ -1,0 +1,1 @@
+"""Semantic texton forests."""

@@ -1,0 +1,43 @@
+"""A fitted texton forest: stages of trees, and what they probe."""
+
+from ..._features import Color, Context, FeatureSet, Neighborhood
+from ..._utils import Record
+from ._prior import ImagePrior
+from ._stage import Stage
+
+
+class AutoContext(Record):
+    """Stages of trees, each of which also probes what the one before predicts."""
+
+    features: FeatureSet
+    context: Context
+    neighborhood: Neighborhood
+    n_classes: int
+    prior: ImagePrior | None
+    stages: tuple[Stage, ...]
+    trust: float = 0.6  # share of a boosted stage's scores that the next must correct
+
+    def _is_valid(self) -> bool:
+        first = [s.forest.farthest[side] for s in self.stages[:1] for side in "ab"]
+        return (
+            self.stride == self.neighborhood.stride == self.context.step
+            and all(0 <= c < self.n_classes for c in self.context.classes.tolist())
+            and all(stage.votes.shape[1] >= self.n_classes for stage in self.stages)
+            and (not self.prior or self.prior.presence.shape == (self.n_classes,))
+            # The planes of context are unfilled during the first stage.
+            and all(probe["channel"] < len(self.features.names) for probe in first)
+        )
+
+    @property
+    def stride(self) -> int:
+        return self.features.stride
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether a pixel's result depends on its own values alone."""
+        return (
+            all(type(group) is Color for group in self.features.groups)
+            and self.neighborhood.patch_offsets == (0,)
+            and all(self.stride == stage.step == 1 for stage in self.stages)
+            and not (self.prior or self.neighborhood.n_boxes)
+        )

@@ -1,0 +1,40 @@
+"""How much of an image, and of memory, a model needs in order to predict a region."""
+
+import math
+
+from ..._data import Region, Shape
+from ..._features import FeatureMaps, TileReader
+from ._auto_context import AutoContext
+
+INDEX_BYTES = 16  # a cell's row, column, class and fold, as training lists them
+
+
+class Footprint:
+    """The needs of a model on an image of some shape. Lengths are in pixels."""
+
+    def __init__(self, model: AutoContext, shape: Shape) -> None:
+        stride, sizes = model.stride, model.neighborhood.sizes(shape)
+        groups = *model.features.groups, model.context
+        cells = {group.step // stride for group in groups}
+        self._features, self._shape = model.features, shape
+        # Two cells allow for interpolation; a coarser grid rounds a box out to its own.
+        self._feature_halo = 2 * stride + model.features.halo(shape)
+        self.stage_halo = (max(s.reach for s in sizes) + 2 * (max(cells) - 1)) * stride
+        steps = [max(size.step // n, 1) * n * stride for size in sizes for n in cells]
+        self._alignment = math.lcm(model.features.alignment, *steps)
+        n_planes = sum(len(group.names) / group.step**2 for group in groups)
+        planes = n_planes * (1 + sum(1 / size.step**2 for size in sizes))
+        # Of a pixel's planes, boxes and scores.
+        self.bytes_per_pixel = planes + (4 * model.n_classes + INDEX_BYTES) / stride**2
+
+    def halo(self, n_stages: int) -> int:
+        """Return how far away the image can affect a pixel's result."""
+        return self._feature_halo + n_stages * self.stage_halo
+
+    def surround(self, region: Region, halo: int) -> Region:
+        """Add a halo to a region, and put it on the grids of the whole image."""
+        return region.grow(halo, self._shape, self._alignment)
+
+    def compute(self, reader: TileReader, region: Region, halo: int = 0) -> FeatureMaps:
+        tile = reader.read(self.surround(region, halo))
+        return self._features.compute(tile, reader.n_jobs)

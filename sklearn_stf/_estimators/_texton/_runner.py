@@ -1,0 +1,106 @@
+"""Sending the cells of crops through stage after stage, to train or to predict."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._data import Region
+from ..._features import FeatureMaps, PlaneStack, share_grids, stretch
+from ..._trees import Samples
+from ..._trees._leaves import softmax
+from ..._utils import count_threads, thread_map
+from ._auto_context import AutoContext
+from ._folds import Folds
+from ._stage import Stage
+
+MIN_SHARED = 1024  # cells that are worth starting threads for
+MIN_WIDTH = 512  # cells; probes of a squarer block would share fewer cache lines
+
+
+class StageRunner:
+    """The box means of some crops, and the ``scores`` of the last stage run on each."""
+
+    def __init__(
+        self, model: AutoContext, crops: list[FeatureMaps], n_jobs: int | None
+    ) -> None:
+        self.model, self.n_jobs = model, n_jobs
+        self.scores: list[Any] = [None] * len(crops)
+        self._grids = [crop.grid(model.stride) for crop in crops]
+        groups = [*model.features.groups, model.context]
+        self._stacks = [
+            PlaneStack(model.neighborhood, crops, step, n_planes)
+            for step, n_planes, _ in share_grids(groups)
+            if n_planes
+        ]
+
+        def fill(i: int) -> None:
+            for stack, planes in zip(self._stacks, crops[i].planes, strict=False):
+                stack.fill(i, planes, 0, n_jobs)
+
+        thread_map(fill, range(len(crops)), n_jobs)
+
+    def address(self, which: slice = slice(None)) -> Samples:
+        """Return samples to call ``at`` on. Each crop's cells follow on both axes."""
+        buffers = [stack.address(which) for stack in self._stacks]
+        return Samples(buffers, *np.empty((2, 0), np.int32))
+
+    def run(
+        self, i: int, stage: Stage, prior: Any, folds: Folds, cells: Region
+    ) -> None:
+        """Replace the scores of crop ``i``, of which only some ``cells`` are right."""
+        step, previous, grid = stage.step, self.scores[i], self._grids[i]
+        is_boosted, n_classes = stage.vote_unit is not None, self.model.n_classes
+        if is_boosted and previous is not None:
+            scores = self.model.trust * previous[::step, ::step]
+        else:
+            scores = np.zeros((*Region.whole(grid).cells(step).shape, n_classes), "f4")
+
+        def vote(block: Region, samples: Samples) -> None:
+            part = np.ascontiguousarray(scores[block.slices]).reshape(-1, n_classes)
+            if isinstance(folds, np.ndarray):
+                own = folds[::step, ::step][block.slices].ravel()
+                for fold in np.unique(own):
+                    some = own == fold
+                    part[some] = stage.vote(samples.take(some), part[some], fold)
+            else:
+                stage.vote(samples, part, folds)
+            if not np.may_share_memory(part, scores):
+                scores[block.slices] = part.reshape(*block.shape, -1)
+
+        self.map_blocks(vote, i, cells.grow(step - 1, grid).cells(step), step)
+        if prior is not None and not is_boosted:
+            scores *= softmax(prior[None])
+            scores /= np.maximum(scores.sum(axis=-1, keepdims=True), 1e-30)
+        elif prior is not None and previous is None:
+            scores += prior
+        if step > 1:  # a visited cell is the first of its step, and not the middle
+            covered = [step * n for n in scores.shape[:2]]
+            scores = stretch(scores, covered, 1, [*map(slice, grid)], (step - 1) / 2)
+        self.scores[i] = scores
+
+    def proba(self, i: int, stage: Stage, cells: Any = ...) -> np.ndarray:
+        """Turn the scores that ``stage`` left for crop ``i`` into probabilities."""
+        scores = np.ascontiguousarray(self.scores[i][cells])
+        if stage.vote_unit is None:
+            return scores
+        return softmax(scores.reshape(-1, scores.shape[-1])).reshape(scores.shape)
+
+    def add_context(self, i: int, stage: Stage) -> None:
+        """Let the next stage probe what ``stage`` has predicted for crop ``i``."""
+        planes = self.model.context.compute(self.proba(i, stage))
+        self._stacks[-1].fill(i, planes, -planes.shape[2], self.n_jobs)
+
+    def map_blocks(self, function: Callable, i: int, cells: Region, step: int) -> None:
+        """Call ``function(block, samples)`` on every ``step``-th cell."""
+        planes, (height, width) = self.address(slice(i, i + 1)), cells.shape
+        n_threads = count_threads(self.n_jobs) if height * width > MIN_SHARED else 1
+        wide = min(width, max(planes.block_size // height, MIN_WIDTH))
+        tall = min(max(planes.block_size // wide, 1), math.ceil(height / n_threads))
+
+        def run(block: Region) -> None:
+            rows, cols = (step * at.astype("i4") for at in map(np.arange, *block))
+            function(block, planes.at(rows.repeat(len(cols)), np.tile(cols, len(rows))))
+
+        thread_map(run, cells.split((tall, wide)), n_threads)

@@ -1,0 +1,17 @@
+"""Planes of bytes made from images, their box means, and the tables to address them."""
+
+from ._context import Context
+from ._feature_set import FeatureMaps, FeatureSet, channels_to_draw, share_grids
+from ._grid import UNSHIFTED, GridBoxes, ImageGrid
+from ._group import CUES
+from ._neighborhood import Neighborhood, radius_in_pixels
+from ._resampling import box_mean, central_pixels, count_cells, pool, stretch
+from ._stack import PlaneStack
+from ._tile import Tile, TileReader, fill_gaps, three_planes
+
+# isort: off
+# Importing a cue adds it to CUES. Its planes follow those of the lines above.
+from ._color import Color
+from ._chroma import Chroma
+from ._texture import Texture
+from ._position import Position

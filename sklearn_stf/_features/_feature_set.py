@@ -1,0 +1,100 @@
+"""Several groups of features, computed together for a tile."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._data import Region, Shape, ValueRange
+from .._utils import Record, thread_map
+from ._group import CUES, Cue, FeatureGroup
+from ._tile import Tile
+
+MAX_STEP = 2**10  # pixels across a cell
+
+
+class FeatureMaps(NamedTuple):
+    """The planes of a region of an image: an array for each grid, the finest last."""
+
+    planes: list[np.ndarray]
+    region: Region
+    image_shape: Shape
+
+    def grid(self, stride: int) -> Shape:
+        return Region.whole(self.region.shape).cells(stride).shape
+
+
+class FeatureSet(Record):
+    """The cues of a segmenter that classifies cells of ``stride`` pixels."""
+
+    groups: tuple[Cue, ...]
+    stride: int
+
+    def _is_valid(self) -> bool:
+        return 0 < self.stride <= min(group.step for group in self.groups) and all(
+            group.step <= MAX_STEP and group.step % self.stride == 0
+            for group in self.groups
+        )
+
+    @classmethod
+    def plan(cls, cues: Sequence[str], value_range: ValueRange, stride: int) -> Self:
+        found = [CUES[cue].plan(value_range, stride) for cue in CUES if cue in cues]
+        if not (groups := [group for group in found if group is not None]):
+            raise ValueError(
+                f"Each of the cues {cues} needs RGB or some other kind of image; X has "
+                f"{value_range.n_channels} channel(s)."
+            )
+        return cls(tuple(sorted(groups, key=lambda group: -group.step)), stride)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for group in self.groups for name in group.names]
+
+    @property
+    def alignment(self) -> int:
+        """The pixels that a tile starts at a multiple of: a first stage skips cells."""
+        return math.lcm(2 * self.stride, *(group.step for group in self.groups))
+
+    def halo(self, shape: Shape) -> int:
+        """Return how many pixels away, in whole cells, an image can affect a cell."""
+        reach = min(max(group.reach for group in self.groups), max(shape))
+        return math.ceil(reach / self.stride) * self.stride
+
+    def compute(self, tile: Tile, n_jobs: int | None) -> FeatureMaps:
+        """Return the planes of a tile, on grids that start at its corner."""
+        whole, align = Region.whole(tile.region.shape), self.alignment
+        tile_start, halo = tile.region.start, self.halo(whole.shape)
+        runs = [
+            (run, np.empty((*whole.cells(step).shape, n_planes), np.uint8))
+            for step, n_planes, run in share_grids(self.groups)
+        ]
+
+        def fill(band: Region) -> None:
+            outer = band.grow(halo, whole.shape, align)
+            part = tile.part(outer.shift(tile_start))
+            for groups, planes in runs:
+                inner = band.within(outer).cells(step := groups[0].step).slices
+                maps = [group.compute(part)[inner] for group in groups]
+                np.concatenate(maps, axis=-1, out=planes[band.cells(step).slices])
+
+        # With a halo as large as the tile, each band would repeat all the work.
+        bands = whole.bands(align, n_jobs) if halo < whole.shape[0] else [whole]
+        thread_map(fill, bands, n_jobs)
+        return FeatureMaps([maps for _, maps in runs], tile.region, tile.image_shape)
+
+
+def share_grids(groups: Sequence[FeatureGroup]) -> list[tuple[int, int, list]]:
+    """Return the step, the number of planes and the groups of each run on one grid."""
+    runs = [(step, list(run)) for step, run in groupby(groups, attrgetter("step"))]
+    return [(step, sum(len(g.names) for g in run), run) for step, run in runs]
+
+
+def channels_to_draw(groups: Sequence[FeatureGroup]) -> np.ndarray:
+    """Return each plane's number, repeated as often as its group's share asks."""
+    weights = np.array([g.share / len(g.names) for g in groups for _ in g.names])
+    repeats = np.rint(weights / weights.min()).astype(int)
+    return np.arange(len(weights), dtype=np.uint16).repeat(repeats)

@@ -1,0 +1,101 @@
+"""Where around a cell its probes may lie, and the sizes of their boxes."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from numbers import Integral
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._utils import Record
+
+MAX_BOXES = 8  # sizes; the smallest of as many is 1/128 of the largest
+MIN_HALF_WIDTH = 1.2  # cells; a smaller box tells little more than its central cell
+MAX_PATCH_SLOTS = 33  # along an axis, which bounds the address tables
+CENTRE_WEIGHT = 2  # draws of a box centred on the pixel, for one draw of any other
+
+
+def radius_in_pixels(radius: float, shape: Sequence[int]) -> float:
+    """Resolve a count of pixels, or a share of the shorter side of ``shape``."""
+    return float(radius if isinstance(radius, Integral) else radius * min(shape))
+
+
+class BoxSize(NamedTuple):
+    """One size of box. All lengths are in cells, but ``radius`` is in pixels."""
+
+    radius: float
+    half_width: float
+    step: int  # large boxes change slowly, so they are kept on a coarser grid
+    offsets: np.ndarray  # one for each slot; the first is 0
+
+    @property
+    def reach(self) -> int:
+        """How far away a probe can see."""
+        return int(abs(self.offsets).max() + self.half_width + self.step / 2)
+
+
+class Neighborhood(Record):
+    """The cells of a patch, and boxes of ``radius``, half of it, a quarter...
+
+    A float radius is a share of each image, so boxes are resolved image by image.
+    """
+
+    stride: int
+    patch_offsets: tuple[int, ...]  # in cells
+    radius: int | float
+    n_boxes: int
+    box_slots: int = 9  # along an axis; more would be closer than a box can tell apart
+    overhang: float = 1  # radii by which a box's centre may lie beyond the patch
+    min_steps: float = 1.5  # in a box's half-width, so it is sampled three times across
+    max_step: int = 64  # tiles start at a multiple of it
+
+    def _is_valid(self) -> bool:
+        is_near = max(map(abs, self.patch_offsets)) <= 2**16
+        return is_near and 0 <= self.radius <= 2**30 and 0 <= self.n_boxes <= 32
+
+    @classmethod
+    def plan(
+        cls, stride: int, patch_size: int, radius: float, shape: Sequence[int]
+    ) -> Self:
+        """Keep halving the box until it is about three cells wide in ``shape``."""
+        ends = -(patch_size // 2), (patch_size - 1) // 2
+        low, high = (round(end / stride) for end in ends)
+        offsets = np.rint(np.linspace(low, high, min(high - low + 1, MAX_PATCH_SLOTS)))
+        half_width = (radius_in_pixels(radius, shape) + 0.5) / stride
+        halvings = max(int(math.log2(half_width / MIN_HALF_WIDTH)), 0)
+        n_boxes = min(halvings + 1, MAX_BOXES) if radius else 0
+        return cls(stride, tuple(map(int, offsets)), radius, n_boxes)
+
+    def sizes(self, shape: Sequence[int]) -> tuple[BoxSize, ...]:
+        """Return the single cell, then the boxes from the smallest up."""
+        return _resolve(self, radius_in_pixels(self.radius, shape))
+
+    def describe_slots(self, shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each slot's radius and offset, in pixels."""
+        radii, _, _, offsets = zip(*self.sizes(shape), strict=True)
+        counts = list(map(len, offsets))
+        return np.repeat(radii, counts), np.concatenate(offsets) * self.stride
+
+    @property
+    def slot_ranges(self) -> np.ndarray:
+        """The (first, count) ranges of slots from which a `Splitter` draws."""
+        counts = np.array([len(size.offsets) for size in self.sizes((1,))])
+        first = np.cumsum(counts) - counts
+        around = np.c_[first + 1, counts - 1]
+        centred = np.c_[first, np.ones_like(first)]
+        return np.vstack([around, *[centred] * CENTRE_WEIGHT]).astype(np.uint16)
+
+
+@lru_cache(maxsize=64)
+def _resolve(self: Neighborhood, largest: float) -> tuple[BoxSize, ...]:
+    patch = self.patch_offsets
+    sizes = [BoxSize(0, 0.5, 1, np.array([0, *patch]))]
+    for radius in (largest / 2**k for k in reversed(range(self.n_boxes))):
+        half_width = (radius + 0.5) / self.stride
+        step = 2 ** max(int(math.log2(half_width / self.min_steps)), 0)
+        slack = self.overhang * radius / self.stride
+        centres = np.linspace(patch[0] - slack, patch[-1] + slack, self.box_slots)
+        offsets = np.r_[0, np.rint(centres)].astype(int)
+        sizes.append(BoxSize(radius, half_width, min(step, self.max_step), offsets))
+    return tuple(sizes)

@@ -1,0 +1,115 @@
+"""From one regular grid to another: by box means, or by the nearest pixel.
+
+A box no wider than a pixel interpolates, so box means serve to enlarge as well.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._utils import share_out, thread_map
+from ._box import EDGE_UNIT, mean_between
+
+THREADED = 2**20  # values, from which threads save more than they cost to start
+
+
+def box_edges(centres: np.ndarray, half_width: float, size: int) -> np.ndarray:
+    """Return the edges of boxes along one axis, cut off at its ends.
+
+    Pixel ``i`` spans ``i`` to ``i + 1``. A box wholly outside takes the last pixel.
+    """
+    half = max(1, round(min(half_width, 2**31) * EDGE_UNIT))
+    edges = np.rint(centres * EDGE_UNIT).astype(np.int64)[:, None] + (-half, half)
+    np.maximum(edges, (0, 1), out=edges)
+    return np.minimum(edges, (size * EDGE_UNIT - 1, size * EDGE_UNIT), out=edges)
+
+
+def box_mean(
+    images: np.ndarray,
+    steps: tuple[float, float],
+    half_widths: tuple[float, float],
+    out: np.ndarray | None = None,
+    n_jobs: int | None = 1,
+) -> np.ndarray:
+    """Average uint8 images (..., H, W, C) over a box on each cell of ``steps``."""
+    *batch, height, width, n_channels = images.shape
+    rows, cols = map(_cell_edges, (height, width), steps, half_widths)
+    shape = (len(rows), len(cols), n_channels)
+    if out is None:
+        out = np.empty((*batch, *shape), np.uint8)
+    flat = np.ascontiguousarray(images).reshape(-1, height, width, n_channels)
+    into = out.reshape(-1, *shape)
+    runs = share_out(len(rows), n_jobs if images.size > THREADED else 1)
+    thread_map(lambda i: mean_between(flat, rows[i], cols, into[:, i]), runs, n_jobs)
+    return out
+
+
+@lru_cache(maxsize=256)
+def _cell_edges(size: int, step: float, half_width: float) -> np.ndarray:
+    return box_edges(cell_centres(size, step), half_width, size)
+
+
+def count_cells(size: int, step: float) -> int:
+    return math.ceil(size / step - 1e-9)
+
+
+def cell_centres(size: int, step: float) -> np.ndarray:
+    """Return the centres of the cells, ``step`` long, that cover ``size`` pixels."""
+    return (np.arange(count_cells(size, step)) + 0.5) * step
+
+
+def pool(
+    image: np.ndarray,
+    step: float,
+    width: float,
+    out: np.ndarray | None = None,
+    n_jobs: int | None = 1,
+) -> np.ndarray:
+    """Average an image over boxes ``width`` wide, one for each cell of ``step``."""
+    if step == width == 1 and out is None:
+        return image
+    return box_mean(image, (step, step), (width / 2, width / 2), out, n_jobs)
+
+
+def stretch(
+    maps: np.ndarray,
+    shape: Sequence[int],
+    stride: int = 1,
+    part: Sequence[slice] = (slice(None), slice(None)),
+    shift: float = 0,
+) -> np.ndarray:
+    """Lay float32 maps over an image of ``shape``; read some cells of ``stride``.
+
+    This is `box_mean` for floats, so probabilities keep their sum and small values.
+    Cells are read ``shift`` pixels further on.
+    """
+    # Columns first: the pass that writes the large result then blends whole rows.
+    for size, cut in (shape[1], part[1]), (shape[0], part[0]):
+        maps, span = maps.swapaxes(0, 1), cut.indices(-(size // -stride))
+        weights = _weights(len(maps), size, stride, span, shift)
+        maps = (weights @ maps.reshape(len(maps), -1)).reshape(-1, *maps.shape[1:])
+    return maps
+
+
+@lru_cache(maxsize=32)
+def _weights(
+    n_cells: int, size: int, stride: int, span: tuple[int, ...], shift: float
+) -> csr_array:
+    """Return the share of each of ``n_cells`` in some ``stride`` of ``size`` pixels."""
+    scale = n_cells / size
+    centres = (cell_centres(size, stride)[slice(*span)] + shift) * scale
+    start, stop = box_edges(centres, max(stride * scale, 1) / 2, n_cells).T / EDGE_UNIT
+    cells = start.astype(int) + np.arange(int((stop - start).max()) + 2)[:, None]
+    shares = (np.minimum(cells + 1, stop) - np.maximum(cells, start)) / (stop - start)
+    used = shares > 0
+    entries = shares[used], (used.nonzero()[1], cells[used])
+    return csr_array(entries, shape=(len(centres), n_cells), dtype=np.float32)
+
+
+def central_pixels(size: int, length: float, n_cells: int = 1) -> np.ndarray:
+    """Return, along an axis with ``n_cells`` in each ``length``, each cell's middle."""
+    halves = 2 * np.arange(count_cells(size, length / n_cells)) + 1
+    return np.minimum(halves * length / (2 * n_cells), size - 1).astype(int)

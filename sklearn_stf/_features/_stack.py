@@ -1,0 +1,91 @@
+"""The box means of several images in one array of bytes, and their address tables."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data import Shape
+from ._feature_set import FeatureMaps
+from ._neighborhood import Neighborhood
+from ._resampling import pool
+
+MAX_BORDER = 1 / 8  # of a grid's side: copying a wider one costs more than it saves
+
+
+class Buffer(NamedTuple):
+    """Planes as the trees read them: see `Samples`."""
+
+    data: np.ndarray
+    row_table: np.ndarray
+    col_table: np.ndarray
+    n_planes: int
+
+
+class PlaneStack:
+    """Room for every box of some planes of ``crops``, to `fill` a few planes at a time.
+
+    The planes lie on one grid of ``step`` pixels. They are interleaved, because a split
+    tries several of them at one place, and so reads one cache line.
+    """
+
+    def __init__(
+        self, boxes: Neighborhood, crops: list[FeatureMaps], step: int, n_planes: int
+    ) -> None:
+        self.neighborhood, self.n_planes = boxes, n_planes
+        self._shapes = [crop.image_shape for crop in crops]
+        self._cell = cell = step // boxes.stride
+        grids = [crop.grid(boxes.stride) for crop in crops]
+        # Without boxes, repeating the edge makes one image's tables rigid, so faster.
+        border = max(map(abs, boxes.patch_offsets))
+        is_plain = boxes.n_boxes == 0 and len(grids) == cell == 1
+        self._border = border * (is_plain and border <= MAX_BORDER * min(grids[0]))
+        self._layouts = [
+            _lay_out(boxes, shape, grid, cell, n_planes, self._border)
+            for shape, grid in zip(self._shapes, grids, strict=True)
+        ]
+        self._starts = np.cumsum([0] + [ends[-1] for ends, _, _ in self._layouts])
+        # The spare row lets Samples prove, from two maxima, that all reads are inside.
+        spare = (max(width for _, width in grids) + 2 * self._border) * n_planes
+        self._data = np.empty(self._starts[-1] + spare, np.uint8)
+
+    def fill(
+        self, i: int, planes: np.ndarray, first: int = 0, n_jobs: int | None = None
+    ) -> None:
+        """Make ``planes`` those of crop ``i`` from number ``first`` on."""
+        if border := self._border:
+            planes = np.pad(planes, [(border, border)] * 2 + [(0, 0)], "edge")
+        ends = self._starts[i] + self._layouts[i][0]
+        sizes = self.neighborhood.sizes(self._shapes[i])
+        for size, start, end in zip(sizes, ends, ends[1:], strict=False):
+            step = max(size.step // self._cell, 1)
+            height = -(len(planes) // -step)
+            out = self._data[start:end].reshape(height, -1, self.n_planes)
+            out = out[..., first:][..., : planes.shape[2]]
+            if size is sizes[0]:
+                out[...] = planes
+            else:
+                pool(planes, step, 2 * size.half_width / self._cell, out, n_jobs)
+
+    def address(self, which: slice = slice(None)) -> Buffer:
+        """Address the cells of some crops, which follow each other on both axes."""
+        parts = list(zip(self._starts[:-1][which], self._layouts[which], strict=True))
+        row_table = np.hstack([start + rows for start, (_, rows, _) in parts])
+        col_table = np.hstack([cols for _, (_, _, cols) in parts])
+        return Buffer(self._data, row_table, col_table, self.n_planes)
+
+
+@lru_cache(maxsize=8)
+def _lay_out(
+    boxes: Neighborhood, shape: Shape, grid: Shape, cell: int, depth: int, border: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the bounds of one crop's sizes of box, and its two address tables."""
+    ends, rows, cols = [0], [], []
+    for size in boxes.sizes(shape):
+        step, offsets = max(size.step // cell, 1) * cell, size.offsets[:, None] + border
+        y, x = ((np.arange(n) + offsets).clip(0, n + 2 * border - 1) for n in grid)
+        height, width = (-((n + 2 * border) // -step) for n in grid)
+        rows.append(ends[-1] + y // step * width * depth)
+        cols.append(x // step * depth)
+        ends.append(ends[-1] + height * width * depth)
+    return np.array(ends), np.vstack(rows), np.vstack(cols)

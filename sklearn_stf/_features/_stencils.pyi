@@ -1,0 +1,6 @@
+import numpy as np
+
+TEXTURE_NAMES: tuple[str, ...]
+
+def gradient(padded: np.ndarray) -> np.ndarray: ...
+def measure_texture(padded: np.ndarray, step: int, gains: dict) -> np.ndarray: ...

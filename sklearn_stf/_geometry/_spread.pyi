@@ -1,3 +1,0 @@
-import numpy as np
-
-def spread_between_edges(proba: np.ndarray, lab: np.ndarray) -> None: ...

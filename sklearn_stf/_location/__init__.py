@@ -1,5 +1,0 @@
-"""Place recognition with a forest on whole frames."""
-
-from ._classifier import LocationForestClassifier
-
-__all__ = ["LocationForestClassifier"]

@@ -1,0 +1,92 @@
+"""A ZIP archive of ``model.json`` and the ``.npy`` arrays that it names."""
+
+import json
+import os
+from collections.abc import Sequence
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+from sklearn.base import BaseEstimator
+
+from ._codec import decode, encode
+from ._migrations import MIGRATIONS
+
+FORMAT_VERSION = max(MIGRATIONS) + 1
+
+_DOCUMENT = "model.json"
+_MAX_DOCUMENT_BYTES = 2**26
+_MAX_TOTAL_BYTES = 2**34
+
+
+def write_model(
+    model: BaseEstimator, path: str | os.PathLike, classes: Sequence[type]
+) -> None:
+    names: dict[bytes, str] = {}  # By content: wrappers hold copies of whole forests.
+
+    def store(array: np.ndarray) -> str:
+        stream = BytesIO()
+        npy.write_array(stream, array, version=(1, 0), allow_pickle=False)
+        return names.setdefault(stream.getvalue(), f"{len(names)}.npy")
+
+    tree = encode(model, classes, store)
+    document = {"format_version": FORMAT_VERSION, "model": tree}
+    members = {json.dumps(document, allow_nan=False).encode(): _DOCUMENT, **names}
+    with TemporaryDirectory(dir=Path(path).parent) as folder:
+        draft = Path(folder, "draft")
+        with open(draft, "wb") as file:
+            with ZipFile(file, "w") as archive:
+                for content, name in members.items():
+                    # A bare ZipInfo has a fixed date, so equal models give equal files.
+                    archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, 1)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+def read_model(path: str | os.PathLike, classes: Sequence[type]) -> BaseEstimator:
+    with open(path, "rb") as file:
+        try:
+            with ZipFile(file) as archive:
+                version, tree = _read_document(archive)
+                if version <= FORMAT_VERSION:
+                    for older in range(version, FORMAT_VERSION):
+                        tree = MIGRATIONS[older](tree)
+                    return decode(tree, classes, partial(_read_array, archive))
+        except Exception as error:  # Damage can surface as nearly any exception.
+            raise ValueError(
+                f"Cannot load '{path}': it is truncated, damaged or not a file written "
+                f"by save_model ({type(error).__name__}: {error})."
+            ) from error
+    raise ValueError(
+        f"Cannot load '{path}': expected format version {FORMAT_VERSION} at most, got "
+        f"{version}. It comes from a newer sklearn-stf: upgrade the package."
+    )
+
+
+def _read_document(archive: ZipFile) -> tuple[int, object]:
+    total = sum(member.file_size for member in archive.infolist())
+    size = archive.getinfo(_DOCUMENT).file_size
+    if size > _MAX_DOCUMENT_BYTES or total > _MAX_TOTAL_BYTES:
+        raise ValueError(
+            f"it announces {total:,} bytes, {size:,} of them JSON, over the limits of "
+            f"{_MAX_TOTAL_BYTES:,} and {_MAX_DOCUMENT_BYTES:,}"
+        )
+    document = json.loads(archive.read(_DOCUMENT))
+    if (version := int(document["format_version"])) < 1:
+        raise ValueError(f"there is no format version {version}")
+    return version, document.get("model")
+
+
+def _read_array(archive: ZipFile, name: str) -> np.ndarray:
+    """Read ``.npy`` bytes. Unlike ``np.load``, allocate what is there, not claimed."""
+    stream = BytesIO(content := archive.read(name))
+    npy.read_magic(stream)
+    shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
+    array = np.frombuffer(bytearray(memoryview(content)[stream.tell() :]), dtype)
+    array = array.reshape(shape, order="F" if is_fortran else "C")
+    return array.astype(dtype.newbyteorder("="), copy=False)

@@ -1,0 +1,6 @@
+"""The private parts of scikit-learn that we use, so that one file follows changes."""
+
+from sklearn.base import _fit_context
+from sklearn.utils import _safe_indexing
+from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
+from sklearn.utils.validation import _check_feature_names_in
