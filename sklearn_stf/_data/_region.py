@@ -61,6 +61,8 @@ class Region(NamedTuple):
 
     def split(self, sides: Sequence[int]) -> list["Region"]:
         """Cut into tiles, row by row."""
+        if all(map(le, self.shape, sides)):
+            return [self]
         spans = [
             [(at, min(at + side, stop)) for at in range(start, stop, side)]
             for start, stop, side in zip(*self, sides, strict=True)
@@ -74,8 +76,6 @@ class Region(NamedTuple):
         n_threads = count_threads(n_jobs) if height * width >= MIN_SHARED else 1
         rows = max(BAND_PIXELS // width, MIN_BAND * align)
         n_bands = n_threads * math.ceil(height / (rows * n_threads))
-        if n_bands == 1:
-            return [self]
         return self.split([align * math.ceil(height / (n_bands * align)), *others])
 
 

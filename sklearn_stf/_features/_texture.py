@@ -1,6 +1,7 @@
 """Edges, lines and spots at a few scales."""
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -36,7 +37,7 @@ class Texture(Cue):
     def _is_valid(self) -> bool:
         return 1 <= min(self.scales) <= max(self.scales) <= 2**10
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [f"{name} at {s} px" for s in self.scales for name in TEXTURE_NAMES]
 

@@ -47,7 +47,7 @@ def show_progress() -> Iterator[None]:
 
 def _collect(results: Iterable[Result], total: int, task: str | None) -> list[Result]:
     bar: Any = getattr(_worker, "bar", None)
-    if bar is None or task is None or total < 2:
+    if bar is None or task is None:
         return list(results)
     return list(bar(results, desc=task, total=total, leave=False))
 
@@ -89,13 +89,14 @@ def thread_map(
     and shares ``working_memory`` among them. A named ``task`` can show its progress.
     """
     items = list(items)
-    n_threads = min(count_threads(n_jobs), len(items)) if len(items) > 1 else 1
 
     def run(item: Item) -> Result:
         checkpoint()
         return function(item)
 
-    if n_threads == 1:
+    if len(items) == 1:
+        return [run(items[0])]
+    if (n_threads := min(count_threads(n_jobs), len(items))) <= 1:
         return _collect(map(run, items), len(items), task)
     config = get_config()
     config["working_memory"] /= n_threads

@@ -1,7 +1,7 @@
 """Relabelling of an image by colour self-similarity."""
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -82,7 +82,7 @@ class Similarity(NamedTuple):
         histograms, ballots = map(_planes, zip(*parts, strict=True))
         if self.voting == "hard":
             ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
-        offsets, penalties = self._voters()
+        offsets, penalties, total = _voters(self.reach / size, rule.max_steps)
         n_threads = n_jobs if ballots.size > MIN_SHARED else 1
         histograms *= np.float32(self.bandwidth**-0.5)
 
@@ -96,8 +96,7 @@ class Similarity(NamedTuple):
             return PatchMap(_cells(votes), size, region.start)
 
         plain = poll(histograms[:0])
-        full = size**2 * sum(math.exp(-penalty) for penalty in penalties.tolist())
-        votes /= plain + np.float32(rule.plain_share * full)
+        votes /= plain + np.float32(rule.plain_share * (size**2 * total))
         votes /= np.maximum(votes.max(axis=0), 1e-30)
         np.maximum(votes, rule.least_vote, out=votes)
         for _ in range(rule.squarings):
@@ -106,14 +105,16 @@ class Similarity(NamedTuple):
         means = pool(colors, size, size, n_jobs=n_jobs)
         return RefinedMap(source, region, verdicts, size, colors, means, rule)
 
-    def _voters(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the offsets, in patches, of those that vote, and their penalties."""
-        sigma = max(self.reach / self.patch_size, 1e-3)
-        n = self.rule.max_steps
-        steps = np.arange(-n, n + 1) * math.ceil(2 * sigma / n)
-        offsets = np.dstack(np.meshgrid(steps, steps, indexing="ij")).reshape(-1, 2)
-        penalties = (offsets.astype(float) ** 2).sum(axis=1) / (2 * sigma**2)
-        return offsets[penalties <= 2], penalties[penalties <= 2].astype(np.float32)
+
+@lru_cache(maxsize=8, typed=True)
+def _voters(reach: float, n: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the offsets of the patches that vote, their penalties and total weight."""
+    sigma = max(reach, 1e-3)
+    steps = np.arange(-n, n + 1) * math.ceil(2 * sigma / n)
+    offsets = np.dstack(np.meshgrid(steps, steps, indexing="ij")).reshape(-1, 2)
+    penalties = (offsets.astype(float) ** 2).sum(axis=1) / (2 * sigma**2)
+    offsets, penalties = offsets[penalties <= 2], penalties[penalties <= 2].astype("f4")
+    return offsets, penalties, sum(math.exp(-penalty) for penalty in penalties.tolist())
 
 
 def _planes(bands: tuple[np.ndarray, ...]) -> np.ndarray:

@@ -40,9 +40,9 @@ class StageRunner:
                 stack.fill(i, planes, 0, n_jobs)
 
         thread_map(fill, range(len(crops)), n_jobs)
+        self.planes = self._address(slice(None))  # crops follow each other on both axes
 
-    def address(self, which: slice = slice(None)) -> Samples:
-        """Return samples to call ``at`` on. Each crop's cells follow on both axes."""
+    def _address(self, which: slice) -> Samples:
         buffers = [stack.address(which) for stack in self._stacks]
         return Samples(buffers, *np.empty((2, 0), np.int32))
 
@@ -94,7 +94,8 @@ class StageRunner:
 
     def map_blocks(self, function: Callable, i: int, cells: Region, step: int) -> None:
         """Call ``function(block, samples)`` on every ``step``-th cell."""
-        planes, (height, width) = self.address(slice(i, i + 1)), cells.shape
+        planes = self._address(slice(i, i + 1)) if len(self.scores) > 1 else self.planes
+        height, width = cells.shape
         n_threads = count_threads(self.n_jobs) if height * width > MIN_SHARED else 1
         wide = min(width, max(planes.block_size // height, MIN_WIDTH))
         tall = min(max(planes.block_size // wide, 1), math.ceil(height / n_threads))

@@ -118,7 +118,7 @@ def _grow_groups(
     runner: StageRunner, cells: LabelledCells, params: Any, rng: Generator
 ) -> list[list[Tree]]:
     """Grow the next stage's trees, in a group for each fold."""
-    model, planes, is_first = runner.model, runner.address(), runner.scores[0] is None
+    model, planes, is_first = runner.model, runner.planes, runner.scores[0] is None
     groups = [*model.features.groups, model.context]
     options: dict[str, Any] = {
         "slot_ranges": model.neighborhood.slot_ranges,
