@@ -4,6 +4,8 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import sklearn_stf as stf
@@ -16,6 +18,12 @@ locator = stf.LocationForestClassifier(50, random_state=0)
 context = stf.GeometricContextTransformer(gradients=True)
 cases = {
     "forest": (stf.CSSRelabeler(forest.set_params(stride=3)), scenes.target),
+    "scribbles": (
+        stf.CSSRelabeler(
+            clone(forest).set_params(stride=1, rgb=False)
+        ),
+        np.where(np.arange(83) % 9, -1, scenes.target),
+    ),
     "classic": (
         stf.CSSRelabeler.classic(forest.classic(random_state=0)),
         scenes.target,

@@ -1,7 +1,10 @@
 """The package is built as doc/architecture.rst says."""
 
 import ast
+import os
 import re
+import subprocess
+import sys
 import textwrap
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
@@ -93,7 +96,7 @@ def registries():
 
 
 def assert_is_a_working_cue(name, tmp_path, **params):
-    model = forest(cues=("color", name), **params).fit(X, Y)
+    model = forest(cues=("color", name), scale="pixel", **params).fit(X, Y)
     assert model.describe_splits().channel_a.str.startswith(name).any()
     image = np.block([[[X[(i + 5 * j) % 12]] for i in range(7)] for j in range(7)])
     expected = model.predict_proba([image := image[:163, :211]])
@@ -149,7 +152,7 @@ def test_a_coarse_plane_is_read_at_the_right_place(registries):
     images = np.random.default_rng(0).integers(0, 256, (3, 40, 48), dtype=np.uint8)
     means = images.reshape(3, 10, 4, 12, 4).mean(axis=(2, 4))
     y = (means > 128).repeat(4, axis=1).repeat(4, axis=2)
-    model = forest(cues=("color", "coarse"), n_stages=1, augment=False)
+    model = forest(cues=("color", "coarse"), n_stages=1, augment=False, n_estimators=32)
     assert model.fit(images[:2], y[:2]).score(images[2:], y[2:]) > 0.95
 
 
@@ -170,3 +173,10 @@ def test_a_larger_share_gets_more_splits(registries):
 def test_a_later_version_of_a_cue_is_refused():
     with pytest.raises(ValueError, match="Position has no version 2"):
         CUES["position"](1, version=2)
+
+
+def test_the_wide_kernels_can_be_turned_off():
+    code = "import sklearn_stf._trees._levels as m; print(m.__file__)"
+    env = os.environ | {"SKLEARN_STF_AVX2": "0"}
+    narrow = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+    assert Path(narrow).name.startswith("_levels.")

@@ -71,7 +71,7 @@ def test_splits_point_at_the_pixel_that_decides():
 
 
 def test_later_stages_probe_the_classes():
-    splits = forest(n_stages=3).fit(X, Y).describe_splits()
+    splits = forest(n_stages=3, n_estimators=16).fit(X, Y).describe_splits()
     is_context = splits.channel_a.str.startswith("class")
     assert set(splits.stage[is_context]) == {1, 2}
     assert set(splits.channel_a[is_context]) == {"class 3", "class 7", "class 1000"}
@@ -113,6 +113,7 @@ def test_fit_transform_is_out_of_fold(shape, learning_rate):
     rng = np.random.default_rng(0)
     images, y = rng.random(shape), rng.integers(0, 2, shape[:3])
     model = forest(max_depth=None, min_samples_leaf=1, max_samples=1.0, n_estimators=8)
+    model.set_params(class_weight=None)
     unseen = model.set_params(learning_rate=learning_rate).fit_transform(images, y)
     assert (unseen.argmax(axis=-1) == y).mean() == pytest.approx(0.5, abs=0.04)
     assert model.score(images, y) > 0.6
@@ -223,7 +224,7 @@ def test_ignored_and_unlabelled_images_teach_nothing():
 @pytest.mark.parametrize("shape", [(1, 2), (1, 15), (30, 1), (12, 10)])
 def test_odd_shapes_and_bands(shape, n_bands, stride):
     image, y = halves(shape, n_bands)
-    model = forest(min_samples_leaf=1, stride=stride, augment=False)
+    model = forest(n_estimators=16, stride=stride, augment=False)
     relabeler = CSSRelabeler(model).fit([image], [y])
     for each in relabeler.estimator_, relabeler:
         whole, pixel = each.predict_proba([image, image[:1, :1]])

@@ -87,6 +87,7 @@ def test_searches_find_the_forest_that_can_split(search, options, data):
     model = CSSRelabeler(small(), patch_size=2, reach=2)
     result = search(model, grid, cv=2, error_score="raise", **options).fit(*data)
     assert result.best_params_ == {"estimator__min_samples_leaf": 5}
+    model.set_params(**result.best_params_)
     assert_same(result.predict(X[:2]), model.fit(*data).predict(X[:2]))
 
 
@@ -94,8 +95,9 @@ def test_a_frozen_forest_is_never_refitted(monkeypatch):
     frozen = FrozenEstimator(fitted("forest"))
     monkeypatch.setattr(SemanticTextonForestClassifier, "fit", None)
     search = GridSearchCV(CSSRelabeler(frozen), {"reach": [0, 40]}, cv=2).fit(X, Y)
-    expected = [CSSRelabeler(frozen, reach=r).fit(X).score(X, Y) for r in (0, 40)]
-    assert_allclose(search.cv_results_["mean_test_score"], expected)
+    halves = [CSSRelabeler(frozen, reach=r).fit(X[6:]) for r in (0, 40)]
+    expected = [model.score(X[:6], Y[:6]) for model in halves]
+    assert_allclose(search.cv_results_["split0_test_score"], expected)
 
     locator = make_pipeline(frozen, make("location"))
     by_weather = {"groups": SCENES.weather, "cv": GroupKFold(2)}

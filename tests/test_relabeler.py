@@ -32,6 +32,41 @@ def test_a_thin_structure_of_its_own_colour_survives():
     assert_array_equal(proba.argmax(axis=-1), truth)
 
 
+def lines_and_a_speck():
+    """Faint lines that a model sees, and a doubtful speck of a thick class."""
+    truth = np.zeros((96, 128), int)
+    truth[:, 96:], truth[8::16, :90] = 1, 2
+    proba = np.where(truth[..., None] == [0, 1, 2], 0.9, 0.05)
+    proba[30:34, 30:34] = 0.4, 0.55, 0.05
+    image = np.random.default_rng(0).normal(np.take([100, 180, 97], truth), 4)
+    return image.astype(np.uint8), proba, truth
+
+
+def test_thin_classes_are_spared_while_others_are_corrected():
+    image, proba, truth = lines_and_a_speck()
+    (result,) = css_relabel([image], [proba])
+    assert_array_equal(result.argmax(axis=-1), truth)
+    assert_allclose(result[..., 2], proba[..., 2], rtol=1e-5)
+
+
+def test_the_estimator_finds_the_thin_classes():
+    image, _, truth = lines_and_a_speck()
+    image[truth == 2] = 40
+    model = CSSRelabeler(forest(n_estimators=32)).fit([image], [truth])
+    assert model.structure_.protection.tolist() == [0, 0, 1]
+
+
+def test_reach_follows_the_size_of_the_regions():
+    def reach(side):
+        rng = np.random.default_rng(0)
+        truth = rng.integers(2, size=(256 // side,) * 2).repeat(side, 0).repeat(side, 1)
+        image = rng.normal(60 + 100 * truth, 5).astype(np.uint8)
+        model = CSSRelabeler(forest(n_estimators=32, stride=1, n_stages=1))
+        return model.fit([image], [truth]).structure_.reach
+
+    assert 8 <= reach(16) < reach(64) / 2 <= 40
+
+
 def test_without_refining_each_patch_takes_one_label():
     (proba,) = css_relabel([PICTURE], [leaning(TRUTH)], refine=False)
     assert_array_equal(proba, proba[::8, ::8].repeat(8, axis=0).repeat(8, axis=1))
@@ -72,19 +107,20 @@ def test_nan_pixels_cast_no_vote():
 
 @pytest.mark.parametrize("stride", [1, 4])
 def test_the_estimator_equals_the_function(stride):
-    model = CSSRelabeler(forest(stride=stride), reach=8).fit(X, Y)
-    expected = css_relabel(X, model.estimator_.predict_proba(X), reach=8)
-    assert_allclose(model.predict_proba(X), expected, atol=0.02)
+    frozen = FrozenEstimator(forest(stride=stride, rgb=True).fit(X, Y))
+    model = CSSRelabeler(frozen).fit(X[:1])
+    expected = css_relabel(X[:1], frozen.predict_proba(X[:1]), rgb=True)
+    assert_allclose(model.predict_proba(X[:1]), expected, atol=0.02)
     assert_same(model.transform(X), model.predict_proba(X))
 
 
 def test_a_frozen_pipeline_is_relabelled_by_the_colours_of_the_photo():
     first = FunctionTransformer(lambda images: [image[..., 1] for image in images])
     inner = make_pipeline(first, "passthrough", forest(ignore_label=7)).fit(X, Y)
-    model = CSSRelabeler(FrozenEstimator(inner)).fit(X[:2])
+    model = CSSRelabeler(FrozenEstimator(inner)).fit(X[:1])
     assert (model.classes_.tolist(), model.ignore_label_) == ([3, 1000], 7)
-    expected = css_relabel(X, inner.predict_proba(X))
-    assert_allclose(model.predict_proba(X), expected, atol=0.02)
+    expected = css_relabel(X[:1], inner.predict_proba(X[:1]))
+    assert_allclose(model.predict_proba(X[:1]), expected, atol=0.02)
 
 
 @pytest.mark.parametrize(

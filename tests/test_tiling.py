@@ -24,6 +24,7 @@ FORESTS = {
     "stride 4": forest(stride=4, image_prior=False, radius=2),
     "coarse boxes": forest(stride=1, radius=13, n_stages=1),
     "relative radius": forest(stride=2, radius=0.04),
+    "free": forest(stride=2, max_depth=None, radius=6),
     "prior": forest(stride=2, image_prior=True),
     "averaged": forest(stride=2, image_prior=True, learning_rate=None, n_stages=3),
 }
@@ -34,7 +35,7 @@ with_and_without_nan = pytest.mark.parametrize(
 
 @pytest.fixture(scope="module", params=FORESTS)
 def model(request):
-    return FORESTS[request.param].fit(X, Y)
+    return FORESTS[request.param].set_params(scale="pixel").fit(X, Y)
 
 
 @pytest.fixture
@@ -79,7 +80,21 @@ def test_labels_leaves_and_bags(model, assert_tiles_agree):
     ids=["default", "classic"],
 )
 def test_relabeler(params, stride, image, assert_tiles_agree):
-    model = CSSRelabeler(forest(stride=stride, radius=0), **params).fit(X, Y)
+    model = CSSRelabeler(forest(stride=stride, radius=0, scale="pixel"), **params).fit(
+        X, Y
+    )
+    assert_tiles_agree(model.predict_proba, image)
+
+
+@with_and_without_nan
+@pytest.mark.parametrize("zoom", [0.6, 3.3])
+def test_an_image_worked_at_another_size(image, zoom, assert_tiles_agree):
+    rows, cols = ((np.arange(int(n / zoom)) * zoom).astype(int) for n in (115, 157))
+    truth = (MOSAIC[rows][:, cols, 2] > 0.5).astype(int)
+    model = CSSRelabeler(
+        forest(scale="frame", radius=0, cues="color", n_stages=1), reach=2
+    )
+    model.set_params(patch_size=2).fit([MOSAIC[rows][:, cols]], [truth])
     assert_tiles_agree(model.predict_proba, image)
 
 
@@ -95,7 +110,7 @@ def test_css_relabel(image, patch_size, reach):
 
 def test_threads_share_one_large_image():
     image = np.tile(MOSAIC, (6, 4, 1))
-    model = CSSRelabeler(forest(stride=2)).fit(X, Y)
+    model = CSSRelabeler(forest(stride=2, scale="pixel")).fit(X, Y)
     expected = model.predict_proba([image])
     assert_same(model.set_params(n_jobs=3).predict_proba([image]), expected)
 
@@ -159,7 +174,7 @@ class ChunkedArray:
 def test_a_large_chunked_array_is_read_by_region(name, bands, monkeypatch):
     monkeypatch.setattr("sklearn_stf._data._region.BAND_PIXELS", 2**12)
     model = make(name).fit(X[:4, ..., bands], Y[:4])
-    image = np.tile(MOSAIC, (2, 2, 1))[..., bands]
+    image = np.tile(MOSAIC, (3, 3, 1))[..., bands]
     stored, expected = ChunkedArray(image), output(model, [image])
     with config_context(working_memory=2):
         assert_same(output(model, [stored]), expected)

@@ -9,4 +9,5 @@ from ._region import Region, Shape, plan_tiles
 from ._sequence import ImageSequence
 from ._sink import ArraySink, Sink
 from ._source import Source, as_pixels
+from ._survey import Survey
 from ._values import ValueRange

@@ -92,7 +92,7 @@ def _decode_with_pillow(file: BinaryIO, head: bytes) -> Raster:
             "give your own reader to ImageSequence(paths, function)."
         )
     # Image.open warns at 89 megapixels and refuses twice that, unless a global is
-    # changed. The class that it would pick has no such limit, except for WebP.
+    # changed. The class that it would pick has none, except for WebP and JPEG.
     plugin = import_module(f"PIL.{names[0]}ImagePlugin")
     image = getattr(plugin, f"{names[0]}ImageFile")(file)
     _check_size(image.height, image.width)

@@ -84,12 +84,13 @@ class Items(Generic[Item]):
         self.is_lazy = is_lazy(items)
         self._kept: dict[int, Any] = {}
         self._n_bytes_kept = 0
+        self.pinned: set[int] = set()  # items that stay, once peeked at
 
     def __len__(self) -> int:
         return len(self._items)
 
     def __getitem__(self, i: int) -> Item:
-        kept = self._kept.pop(i, None)
+        kept = self._kept.get(i) if i in self.pinned else self._kept.pop(i, None)
         return self._read(i) if kept is None else kept
 
     def peek(self, i: int) -> Item:

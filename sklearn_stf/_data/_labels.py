@@ -1,7 +1,7 @@
 """One view of everything that may be passed as a segmenter's ``y``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from ._images import Images
 from ._items import Items, as_array, as_items, holds_numbers, is_path
 from ._masks import MaskReader
 from ._region import Region
+from ._sequence import ImageSequence
 from ._source import Source
 from ._tally import look_up
 
@@ -88,6 +89,25 @@ class Labels:
         shape, values = (*image.shape, image.n_channels), self[i]
         check_same_size(self.images.name(i), shape, self._maps.name(i), values.shape)
         return lambda region: self.encode(values[region.slices])
+
+    def resample(self, shapes: np.ndarray) -> "Labels":
+        """Give each map one of ``shapes``, by its nearest pixels."""
+
+        def read(i: int) -> np.ndarray:
+            values = self[i]
+            for axis, (old, new) in enumerate(
+                zip(values.shape, shapes[i], strict=True)
+            ):
+                if old != new:
+                    values = values.take(
+                        (2 * np.arange(new) + 1) * old // (2 * new), axis
+                    )
+            return values
+
+        areas = shapes.prod(axis=1) / self.shapes.prod(axis=1)
+        counts = np.ceil(self.counts * areas[:, None]).astype(np.int64)
+        maps = LabelMaps(ImageSequence(range(len(shapes)), read))
+        return replace(self, counts=counts, shapes=shapes, _maps=maps)
 
 
 def check_labels(

@@ -83,7 +83,7 @@ def missing_pixels(image: np.ndarray) -> np.ndarray | None:
     """Return the mask of pixels with a NaN or an infinity, or None if there is none."""
     if image.dtype.kind != "f" or (finite := np.isfinite(image)).all():
         return None
-    return np.ascontiguousarray(~finite.all(axis=-1))
+    return ~np.logical_and.reduce(np.moveaxis(finite, -1, 0).copy())  # in long loops
 
 
 @lru_cache(maxsize=32)

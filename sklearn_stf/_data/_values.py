@@ -24,7 +24,7 @@ SHADOW = 12  # a range over this many times an image's peak: 12 bits in 16 give 
 PLAIN_FLOATS = 32  # a range that reaches this is not one of images within 0 to 1
 MIN_JUDGED = 512  # pixels; a smaller patch may be all shadow
 # Enough to learn a range, and to judge an image by, at a cost that does not show.
-LEARNED_PIXELS, LEARNED_VALUES, MAX_SURVEYED = 2**16, 2**22, 512
+LEARNED_PIXELS, LEARNED_VALUES, MAX_SURVEYED = 2**16, 2**20, 512
 JUDGED_VALUES, JUDGED_PIXELS, GLANCED_PIXELS = 2048, 64, 16
 
 
@@ -36,6 +36,10 @@ class ValueRange(Record):
     floor: float  # an image with over 1% of its values beyond these is on another scale
     ceiling: float
     kind: str  # the type in whose units the above are; a "table" is taken as it is
+    is_rgb: bool = False
+    # Channels whose bytes rise evenly from knot to knot, and not from low to high.
+    curved: tuple[int, ...] = ()
+    knots: np.ndarray | None = None
     accepts_grey: bool = False  # whether grey arrays become RGB, as grey files do
     fill_reach: int = 48  # pixels within which a NaN borrows a value, so tiles overlap
     fill_level: int = 128  # beyond them: mid-grey, which makes the weakest edge
@@ -49,12 +53,19 @@ class ValueRange(Record):
             and np.all((low > -1e300) & (low < high) & (high < 1e300))
             and self.floor < self.ceiling
             and self.kind in KINDS
+            and (low.size == 3 or not self.is_rgb)
+            and all(0 <= channel < low.size for channel in self.curved)
+            and len(self.curved) == len(self._curves)
+            and all(
+                k.ndim == 1 and (np.diff(k) >= 0).all() for k in self._curves
+            )
         )
 
     @classmethod
     def photos(cls) -> Self:
         """Return scikit-image's conventions for RGB and grey photographs."""
-        return cls(np.zeros(3), np.full(3, 255.0), -64.0, 320.0, "uint8", True)
+        ends = np.zeros(3), np.full(3, 255.0), -64.0, 320.0
+        return cls(*ends, "uint8", is_rgb=True, accepts_grey=True)
 
     @classmethod
     def learn(cls, images: Images, n_jobs: int | None = None) -> Self:
@@ -75,19 +86,29 @@ class ValueRange(Record):
         floor = float(min(low.min(), np.min(extents)))
         ceiling = float(max(high.max(), np.max(extents)))
         slack = TOLERANCE * (ceiling - floor)
-        return cls(low, high, floor - slack, ceiling + slack, kind)
+        is_rgb = len(low) == 3 and not images.is_table
+        return cls(low, high, floor - slack, ceiling + slack, kind, is_rgb)
 
     @property
     def n_channels(self) -> int:
         return len(self.low)
 
     @property
-    def is_rgb(self) -> bool:
-        return self.n_channels == 3 and self.kind != "table"
+    def _curves(self) -> list[np.ndarray]:
+        return [] if self.knots is None else list(self.knots)
 
-    def open(self, images: Images, i: int) -> Source:
+    @property
+    def keeps_bytes(self) -> bool:
+        return bool(not self.low.any() and np.all(self.high == 255) and not self.curved)
+
+    def open(self, images: Images, i: int, keep: bool = False) -> Source:
         """Return image ``i``, once it is known to suit the range."""
-        return self._check(images[i], images.name(i), images.path(i) is not None)
+        image = images.peek(i) if keep else images[i]
+        return self._check(image, images.name(i), images.path(i) is not None)
+
+    def convert(self, array: np.ndarray) -> np.ndarray:
+        """Return values as floats, in the units of the range."""
+        return np.multiply(array, _factor(_kind(array.dtype), self.kind), dtype=float)
 
     def read_stack(self, images: Images) -> np.ndarray:
         """Return ``images.stack``, checked as a whole and at its extremes."""
@@ -113,7 +134,7 @@ class ValueRange(Record):
         factor = _factor(_kind(array.dtype), self.kind)
         low, gain = self.low / factor, 255 * factor / (self.high - self.low)
         if array.size == 0 or (
-            array.dtype == np.uint8 and not low.any() and np.all(gain == 1)
+            array.dtype == np.uint8 and not (low.any() or self.curved or any(gain != 1))
         ):
             return np.ascontiguousarray(array, dtype=np.uint8), None
 
@@ -125,9 +146,12 @@ class ValueRange(Record):
         ends = np.array([low, gain], np.promote_types(dtype, np.float32))
         low, gain = np.tile(ends, min(width, RUN))
         out = np.empty(array.shape, np.uint8)
-        if quantize(rows, low, gain, out.reshape(rows.shape)):
-            return out, None
-        return out, missing_pixels(array)
+        is_finite = quantize(rows, low, gain, out.reshape(rows.shape))
+        for channel, knots in zip(self.curved, self._curves, strict=True):
+            values = np.nan_to_num(self.convert(array[..., channel]), copy=False)
+            levels = np.linspace(0.5, 255.5, len(knots))
+            out[..., channel] = np.interp(values, knots, levels)
+        return out, None if is_finite else missing_pixels(array)
 
     def _check(self, image: Source, name: str, is_file: bool) -> Source:
         convert_grey = is_file or self.accepts_grey

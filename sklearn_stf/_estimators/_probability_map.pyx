@@ -1,6 +1,6 @@
 """Class probabilities on a grid of cells, read at the resolution of pixels."""
 
-from libc.stdint cimport int16_t
+from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy
 
 from .._utils._math cimport normalize
@@ -31,16 +31,19 @@ cdef class ProbabilityMap:
             raise ValueError("The region lies outside the map.")
 
     cdef float[::1] new_buffer(self, Py_ssize_t width):
-        return np.empty((2 * width + 3) * self.n_classes, np.float32)
+        """The result; a row of cells; one class of those, and of their pixels."""
+        lines = 3 * (width + 2 * self.stride)
+        return np.empty((2 * width + 3) * self.n_classes + lines, np.float32)
 
     cdef const float* row(
         self, Py_ssize_t y, Py_ssize_t left, Py_ssize_t width, float* buffer
     ) noexcept nogil:
-        """Return the values of ``width`` pixels, using ``buffer`` if need be."""
+        """Return the values of ``width`` pixels, class after class, in ``buffer``."""
         cdef Py_ssize_t n = self.n_classes, stride = self.stride
         y, left = y - self.top, left - self.left
         if stride == 1:
-            return &self.values[y, left, 0]
+            transpose(&self.values[y, left, 0], width, n, buffer)
+            return buffer
 
         # Positions count half pixels from the centre of cell -1, so none is negative.
         cdef Py_ssize_t period = 2 * stride, down = 2 * y + 1 + stride
@@ -49,7 +52,7 @@ cdef class ProbabilityMap:
         cdef Py_ssize_t n_cells = (across + 2 * width - 2) // period - first + 1
         cdef Py_ssize_t above = max(down // period - 1, 0)
         cdef Py_ssize_t below = min(down // period, self.values.shape[0] - 1)
-        cdef Py_ssize_t j, x, col
+        cdef Py_ssize_t j, k, col
         cdef float* cells = buffer + width * n
         for j in range(n_cells):
             col = min(max(first + j, 0), self.values.shape[1] - 1)
@@ -60,29 +63,36 @@ cdef class ProbabilityMap:
                 n,
                 cells + j * n,
             )
-        across %= period
-        for x in range(width):
-            blend(cells, cells + n, <float>across / period, n, buffer + x * n)
-            across += 2
-            if across >= period:
-                across -= period
-                cells += n
+        cdef float* line = cells + n_cells * n
+        cdef float* pixels = line + n_cells + 1
+        cdef const float* wanted = pixels + across % period // 2
+        for k in range(n):
+            for j in range(n_cells):
+                line[j] = cells[j * n + k]
+            # A constant stride unrolls the short loop, so that the long one vectorises.
+            if stride == 2:
+                interpolate(line, n_cells - 1, 2, pixels)
+            elif stride == 4:
+                interpolate(line, n_cells - 1, 4, pixels)
+            else:
+                interpolate(line, n_cells - 1, stride, pixels)
+            memcpy(buffer + k * width, wanted, width * sizeof(float))
         return buffer
 
     def labels(self, region):
         """Return the likeliest class of each pixel of a region, as int16."""
         self.check_region(region)
-        cdef Py_ssize_t top, left, x, y, n = self.n_classes
+        cdef Py_ssize_t top, left, y, n = self.n_classes
         top, left = region.start
         result = np.empty(region.shape, np.int16)
         cdef int16_t[:, ::1] out = result
         cdef float[::1] buffer = self.new_buffer(out.shape[1])
+        cdef int32_t[:, ::1] room = np.empty((2, out.shape[1]), np.int32)
         cdef const float* values
         with nogil:
             for y in range(out.shape[0]):
                 values = self.row(top + y, left, out.shape[1], &buffer[0])
-                for x in range(out.shape[1]):
-                    out[y, x] = argmax(values + x * n, n)
+                argmax(values, n, out.shape[1], &room[0, 0], &room[1, 0], &out[y, 0])
         return result
 
     def proba(self, region):
@@ -97,7 +107,7 @@ cdef class ProbabilityMap:
         with nogil:
             for y in range(out.shape[0]):
                 values = self.row(top + y, left, out.shape[1], &buffer[0])
-                memcpy(&out[y, 0, 0], values, out.shape[1] * n * sizeof(float))
+                transpose(values, n, out.shape[1], &out[y, 0, 0])
                 for x in range(out.shape[1]):
                     normalize(&out[y, x, 0], n)
         return result
@@ -112,12 +122,50 @@ cdef inline void blend(
         out[k] = rest * a[k] + share * b[k]
 
 
-cdef inline Py_ssize_t argmax(const float* values, Py_ssize_t n) noexcept nogil:
+cdef inline void interpolate(
+    const float* cells, Py_ssize_t n_gaps, Py_ssize_t stride, float* out
+) noexcept nogil:
+    """Write the ``stride`` pixels that lie between each cell's centre and the next."""
+    cdef Py_ssize_t j, x
+    cdef float share
+    for j in range(n_gaps):
+        for x in range(stride):
+            share = <float>(2 * x + 1 - stride % 2) / (2 * stride)
+            out[j * stride + x] = (<int>1 - share) * cells[j] + share * cells[j + 1]
+
+
+cdef inline void transpose(
+    const float* values, Py_ssize_t n_rows, Py_ssize_t n_cols, float* out
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    if n_rows < n_cols:
+        for i in range(n_rows):
+            for j in range(n_cols):
+                out[j * n_rows + i] = values[i * n_cols + j]
+    else:
+        for j in range(n_cols):
+            for i in range(n_rows):
+                out[j * n_rows + i] = values[i * n_cols + j]
+
+
+cdef inline void argmax(
+    const float* values,
+    Py_ssize_t n_classes,
+    Py_ssize_t width,
+    int32_t* top,
+    int32_t* best,
+    int16_t* out,
+) noexcept nogil:
     # Floats that are not negative order as their bits do, and integers need no branch.
-    cdef const int* bits = <const int*>values
-    cdef Py_ssize_t k, best = 0
-    cdef int top = bits[0]
-    for k in range(1, n):
-        best = k if bits[k] > top else best
-        top = max(top, bits[k])
-    return best
+    cdef const int32_t* bits = <const int32_t*>values
+    cdef Py_ssize_t x
+    cdef int32_t k
+    for x in range(width):
+        top[x], best[x] = bits[x], 0
+    for k in range(1, n_classes):
+        bits += width
+        for x in range(width):
+            best[x] = max(best[x], k * (bits[x] > top[x]))
+            top[x] = max(top[x], bits[x])
+    for x in range(width):
+        out[x] = best[x]

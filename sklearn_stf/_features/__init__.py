@@ -1,11 +1,13 @@
 """Planes of bytes made from images, their box means, and the tables to address them."""
 
-from ._context import Context
+from ._context import PROBABILITY, Context
 from ._feature_set import FeatureMaps, FeatureSet, channels_to_draw, share_grids
 from ._grid import UNSHIFTED, GridBoxes, ImageGrid
-from ._group import CUES
+from ._group import BRIGHTNESS, CUES, FeatureGroup
 from ._neighborhood import Neighborhood, radius_in_pixels
+from ._pyramid import Pyramid, PyramidStack
 from ._resampling import box_mean, central_pixels, count_cells, pool, stretch
+from ._rescaling import rescale
 from ._stack import PlaneStack
 from ._tile import Tile, TileReader, fill_gaps, three_planes
 
@@ -14,4 +16,5 @@ from ._tile import Tile, TileReader, fill_gaps, three_planes
 from ._color import Color
 from ._chroma import Chroma
 from ._texture import Texture
+from ._filters import Filters
 from ._position import Position

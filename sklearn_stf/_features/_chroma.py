@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from .._data import ValueRange
+from .._data import Survey
 from ._group import Cue
 from ._resampling import pool
 from ._tile import Tile
@@ -16,8 +16,12 @@ class Chroma(Cue):
     green_gain: float = 300
 
     @classmethod
-    def plan(cls, value_range: ValueRange, stride: int) -> Self | None:
-        return cls(stride) if value_range.is_rgb else None
+    def plan(cls, survey: Survey, stride: int) -> Self | None:
+        return cls(stride) if survey.value_range.is_rgb else None
+
+    @classmethod
+    def is_default(cls, survey: Survey, stride: int, are_scenes: bool) -> bool:
+        return stride > 1 or are_scenes
 
     @property
     def names(self) -> list[str]:

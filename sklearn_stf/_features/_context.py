@@ -4,6 +4,8 @@ import numpy as np
 
 from ._group import FeatureGroup
 
+PROBABILITY = "probability"
+
 
 class Context(FeatureGroup):
     classes: np.ndarray  # positions among the segmenter's classes
@@ -14,6 +16,10 @@ class Context(FeatureGroup):
     @property
     def names(self) -> list[str]:
         return [f"class {position}" for position in self.classes]
+
+    @property
+    def measures(self) -> list[str]:
+        return [PROBABILITY] * len(self.classes)
 
     def compute(self, proba: np.ndarray) -> np.ndarray:
         """Return bytes, of which a root leaves more for the small probabilities."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._data import Region, Shape, ValueRange
+from .._data import Region, Shape, Survey
 from .._utils import Record, thread_map
 from ._group import CUES, Cue, FeatureGroup
 from ._tile import Tile
@@ -41,12 +41,12 @@ class FeatureSet(Record):
         )
 
     @classmethod
-    def plan(cls, cues: Sequence[str], value_range: ValueRange, stride: int) -> Self:
-        found = [CUES[cue].plan(value_range, stride) for cue in CUES if cue in cues]
+    def plan(cls, cues: Sequence[str], survey: Survey, stride: int) -> Self:
+        found = [CUES[cue].plan(survey, stride) for cue in CUES if cue in cues]
         if not (groups := [group for group in found if group is not None]):
             raise ValueError(
                 f"Each of the cues {cues} needs RGB or some other kind of image; X has "
-                f"{value_range.n_channels} channel(s)."
+                f"{survey.value_range.n_channels} channel(s)."
             )
         return cls(tuple(sorted(groups, key=lambda group: -group.step)), stride)
 
@@ -64,12 +64,15 @@ class FeatureSet(Record):
         reach = min(max(group.reach for group in self.groups), max(shape))
         return math.ceil(reach / self.stride) * self.stride
 
-    def compute(self, tile: Tile, n_jobs: int | None) -> FeatureMaps:
-        """Return the planes of a tile, on grids that start at its corner."""
+    def compute(self, tile: Tile, n_jobs: int | None, is_planar: bool) -> FeatureMaps:
+        """Return the planes of a tile, on grids that start at its corner.
+
+        In memory they follow each other if ``is_planar``, and else are interleaved.
+        """
         whole, align = Region.whole(tile.region.shape), self.alignment
         tile_start, halo = tile.region.start, self.halo(whole.shape)
         runs = [
-            (run, np.empty((*whole.cells(step).shape, n_planes), np.uint8))
+            (run, _new_planes(whole.cells(step).shape, n_planes, is_planar))
             for step, n_planes, run in share_grids(self.groups)
         ]
 
@@ -85,6 +88,12 @@ class FeatureSet(Record):
         bands = whole.bands(align, n_jobs) if halo < whole.shape[0] else [whole]
         thread_map(fill, bands, n_jobs)
         return FeatureMaps([maps for _, maps in runs], tile.region, tile.image_shape)
+
+
+def _new_planes(grid: Shape, n: int, is_planar: bool) -> np.ndarray:
+    if is_planar:
+        return np.moveaxis(np.empty((n, *grid), np.uint8), 0, -1)
+    return np.empty((*grid, n), np.uint8)
 
 
 def share_grids(groups: Sequence[FeatureGroup]) -> list[tuple[int, int, list]]:

@@ -1,15 +1,16 @@
 """What a kind of feature must tell about itself."""
 
 from dataclasses import field
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
-from .._data import ValueRange
+from .._data import Survey
 from .._utils import Record
 from ._tile import Tile
 
 CUES: dict[str, type["Cue"]] = {}
+BRIGHTNESS = "brightness"  # the measure that a change of light or of gain shifts
 
 
 class FeatureGroup(Record):
@@ -32,6 +33,11 @@ class FeatureGroup(Record):
         raise NotImplementedError
 
     @property
+    def measures(self) -> list[str]:
+        """What each plane measures. Planes that measure the same can be compared."""
+        return self.names
+
+    @property
     def reach(self) -> float:
         """How many pixels beyond a cell affect it; infinite if the whole image does."""
         return 0
@@ -45,16 +51,19 @@ class FeatureGroup(Record):
 class Cue(FeatureGroup):
     """A group that is computed from the image. Its name, in lower case, selects it."""
 
-    needs_scenes: ClassVar[bool] = False  # True if it would memorise a few images
-
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         CUES[cls.__name__.lower()] = cls
 
     @classmethod
-    def plan(cls, value_range: ValueRange, stride: int) -> Self | None:
+    def plan(cls, survey: Survey, stride: int) -> Self | None:
         """Return the group for such images and cells, or None if it does not apply."""
         return cls(stride)
+
+    @classmethod
+    def is_default(cls, survey: Survey, stride: int, are_scenes: bool) -> bool:
+        """Tell whether ``cues="auto"`` takes it. Scenes are many, and framed alike."""
+        return True
 
     def compute(self, tile: Tile) -> np.ndarray:
         """Return uint8 (h, w, len(names)), in cells of ``step`` from the corner on."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Integral
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class Neighborhood(Record):
     A float radius is a share of each image, so boxes are resolved image by image.
     """
 
+    is_planar: ClassVar[bool] = False
+
     stride: int
     patch_offsets: tuple[int, ...]  # in cells
     radius: int | float
@@ -71,6 +73,21 @@ class Neighborhood(Record):
         """Return the single cell, then the boxes from the smallest up."""
         return _resolve(self, radius_in_pixels(self.radius, shape))
 
+    def size_of(self, radius: float) -> BoxSize:
+        half_width = (radius + 0.5) / self.stride
+        step = 2 ** max(int(math.log2(half_width / self.min_steps)), 0)
+        offsets = self.offsets(self.overhang * radius / self.stride)
+        return BoxSize(radius, half_width, min(step, self.max_step), offsets)
+
+    def offsets(self, slack: float) -> np.ndarray:
+        """Return the slots of a box that may lie ``slack`` cells beyond the patch."""
+        low, high = self.patch_offsets[0] - slack, self.patch_offsets[-1] + slack
+        return np.r_[0, np.rint(np.linspace(low, high, self.box_slots))].astype(int)
+
+    def bytes_per_plane(self, shape: Sequence[int]) -> float:
+        """Return the bytes that a cell of one plane takes, with its boxes."""
+        return sum(1 / size.step**2 for size in self.sizes(shape))
+
     def describe_slots(self, shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Return each slot's radius and offset, in pixels."""
         radii, _, _, offsets = zip(*self.sizes(shape), strict=True)
@@ -78,9 +95,14 @@ class Neighborhood(Record):
         return np.repeat(radii, counts), np.concatenate(offsets) * self.stride
 
     @property
+    def slot_counts(self) -> np.ndarray:
+        """The slots of each size, of which the first is centred."""
+        return np.array([len(size.offsets) for size in self.sizes((1,))])
+
+    @property
     def slot_ranges(self) -> np.ndarray:
         """The (first, count) ranges of slots from which a `Splitter` draws."""
-        counts = np.array([len(size.offsets) for size in self.sizes((1,))])
+        counts = self.slot_counts
         first = np.cumsum(counts) - counts
         around = np.c_[first + 1, counts - 1]
         centred = np.c_[first, np.ones_like(first)]
@@ -89,13 +111,6 @@ class Neighborhood(Record):
 
 @lru_cache(maxsize=64)
 def _resolve(self: Neighborhood, largest: float) -> tuple[BoxSize, ...]:
-    patch = self.patch_offsets
-    sizes = [BoxSize(0, 0.5, 1, np.array([0, *patch]))]
-    for radius in (largest / 2**k for k in reversed(range(self.n_boxes))):
-        half_width = (radius + 0.5) / self.stride
-        step = 2 ** max(int(math.log2(half_width / self.min_steps)), 0)
-        slack = self.overhang * radius / self.stride
-        centres = np.linspace(patch[0] - slack, patch[-1] + slack, self.box_slots)
-        offsets = np.r_[0, np.rint(centres)].astype(int)
-        sizes.append(BoxSize(radius, half_width, min(step, self.max_step), offsets))
-    return tuple(sizes)
+    radii = [largest / 2**k for k in reversed(range(self.n_boxes))]
+    cell = BoxSize(0, 0.5, 1, np.array([0, *self.patch_offsets]))
+    return cell, *map(self.size_of, radii)

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from .._data import Survey
 from ._group import Cue
 from ._resampling import cell_centres
 from ._tile import Tile
 
 
 class Position(Cue):
-    needs_scenes = True
+    @classmethod
+    def is_default(cls, survey: Survey, stride: int, are_scenes: bool) -> bool:
+        return are_scenes  # it would memorise a few images
 
     @property
     def names(self) -> list[str]:

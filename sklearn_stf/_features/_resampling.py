@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._data import Region, Shape
 from .._utils import share_out, thread_map
 from ._box import EDGE_UNIT, mean_between
 
@@ -80,16 +81,22 @@ def stretch(
     stride: int = 1,
     part: Sequence[slice] = (slice(None), slice(None)),
     shift: float = 0,
+    within: tuple[Region, Shape] | None = None,
 ) -> np.ndarray:
     """Lay float32 maps over an image of ``shape``; read some cells of ``stride``.
 
     This is `box_mean` for floats, so probabilities keep their sum and small values.
-    Cells are read ``shift`` pixels further on.
+    Cells are read ``shift`` pixels further on. The maps may be just a region ``within``
+    maps of some shape.
     """
     # Columns first: the pass that writes the large result then blends whole rows.
-    for size, cut in (shape[1], part[1]), (shape[0], part[0]):
-        maps, span = maps.swapaxes(0, 1), cut.indices(-(size // -stride))
-        weights = _weights(len(maps), size, stride, span, shift)
+    for axis in 1, 0:
+        maps, size = maps.swapaxes(0, 1), shape[axis]
+        span = part[axis].indices(-(size // -stride))
+        n_cells = within[1][axis] if within else len(maps)
+        weights = _weights(n_cells, size, stride, span, shift)
+        if within:
+            weights = weights[:, within[0].slices[axis]]
         maps = (weights @ maps.reshape(len(maps), -1)).reshape(-1, *maps.shape[1:])
     return maps
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .._data import ValueRange
+from .._data import Survey
 from ._group import Cue
 from ._resampling import pool
 from ._stencils import TEXTURE_NAMES, measure_texture
@@ -30,9 +30,14 @@ class Texture(Cue):
     spot_gain: float = 10
 
     @classmethod
-    def plan(cls, value_range: ValueRange, stride: int) -> Self:
+    def plan(cls, survey: Survey, stride: int) -> Self:
         finest = max(1, stride // OCTAVES[-1])
-        return cls(stride, tuple(finest * n for n in OCTAVES), value_range.is_rgb)
+        scales = tuple(finest * n for n in OCTAVES)
+        return cls(stride, scales, survey.value_range.is_rgb)
+
+    @classmethod
+    def is_default(cls, survey: Survey, stride: int, are_scenes: bool) -> bool:
+        return stride > 1 or are_scenes  # else filters tell more, at less cost
 
     def _is_valid(self) -> bool:
         return 1 <= min(self.scales) <= max(self.scales) <= 2**10

@@ -56,7 +56,10 @@ class TileReader:
         if missing is None:
             return pixels, None
         wider, level = region.grow(reach, self.shape), self.value_range.fill_level
-        filled = fill_gaps(*to_bytes(self.source.read(wider)), reach, level)
+        around = (
+            (pixels, missing) if wider == region else to_bytes(self.source.read(wider))
+        )
+        filled = fill_gaps(*around, reach, level)
         return np.ascontiguousarray(filled[region.within(wider).slices]), missing
 
     def to_colors(self, pixels: np.ndarray) -> np.ndarray:

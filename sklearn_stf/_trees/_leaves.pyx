@@ -82,30 +82,43 @@ cdef check_leaves(const int32_t[:, ::1] leaves, Py_ssize_t n_leaves):
 
 def softmax(const float[:, ::1] scores, result=None):
     """Return the probabilities whose logarithms, up to a constant, are ``scores``."""
-    cdef Py_ssize_t i, k, batch, start, size
+    cdef Py_ssize_t batch, start, size
     cdef Py_ssize_t n = scores.shape[0], n_classes = scores.shape[1]
     if result is None:
         result = np.empty((n, n_classes), np.float32)
     cdef float[:, ::1] out = result
     if (out.shape[0], out.shape[1]) != (n, n_classes) or n_classes < 1:
         raise ValueError("The probabilities do not fit the scores.")
-    cdef const float* row
-    cdef float* flat
-    cdef float top
+    cdef const float* rows
     with nogil:
         for batch in range((n + BATCH - 1) // BATCH):
             start = batch * BATCH
-            size, flat = min(<Py_ssize_t>BATCH, n - start), &out[start, 0]
-            for i in range(size):
-                row = &scores[start + i, 0]
-                top = largest(row, n_classes)
-                for k in range(n_classes):
-                    flat[i * n_classes + k] = top - row[k]
-            for i in range(size * n_classes):
-                flat[i] = decay(flat[i])
-            for i in range(size):
-                normalize(flat + i * n_classes, n_classes)
+            size, rows = min(<Py_ssize_t>BATCH, n - start), &scores[start, 0]
+            # A constant number of classes unrolls the short loops.
+            if n_classes == 2:
+                exponentiate(rows, size, 2, &out[start, 0])
+            elif n_classes == 3:
+                exponentiate(rows, size, 3, &out[start, 0])
+            elif n_classes == 4:
+                exponentiate(rows, size, 4, &out[start, 0])
+            else:
+                exponentiate(rows, size, n_classes, &out[start, 0])
     return result
+
+
+cdef inline void exponentiate(
+    const float* rows, Py_ssize_t n, Py_ssize_t n_classes, float* out
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef float top
+    for i in range(n):
+        top = largest(rows + i * n_classes, n_classes)
+        for k in range(n_classes):
+            out[i * n_classes + k] = top - rows[i * n_classes + k]
+    for i in range(n * n_classes):
+        out[i] = decay(out[i])
+    for i in range(n):
+        normalize(out + i * n_classes, n_classes)
 
 
 cdef inline float largest(const float* values, Py_ssize_t n) noexcept nogil:

@@ -9,6 +9,9 @@ cdef enum:
 cdef enum:
     SIGNS = 0b00_00_10_01  # one more than the sign of b, in two bits a type
 
+cdef enum:
+    BLOCK = 256  # the most samples that `Samples.read` takes
+
 cdef struct Probe:
     uint16_t row_slot
     uint16_t col_slot
@@ -44,11 +47,14 @@ cdef class Samples:
     cdef const int32_t[::1] rows
     cdef const int32_t[::1] cols
     cdef const Py_ssize_t[::1] positions  # only if rigid
-    cdef readonly bint rigid
+    cdef readonly bint rigid, is_planar
     cdef readonly Py_ssize_t n_channels
     cdef readonly Py_ssize_t size
 
     cdef bint can_read(self, const Node* node) noexcept nogil
+    cdef void read(
+        self, const Node* node, Py_ssize_t start, Py_ssize_t n, int16_t* out
+    ) noexcept nogil
     cdef Py_ssize_t split(
         self, const Node* node, const int32_t* index, Py_ssize_t n, int32_t* out
     ) noexcept nogil

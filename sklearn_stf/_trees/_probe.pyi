@@ -8,6 +8,7 @@ class Samples:
     n_channels: int
     block_size: int
     rigid: bool
+    is_planar: bool
     size: int
     def __init__(self, buffers: list, rows: np.ndarray, cols: np.ndarray) -> None: ...
     def at(self, rows: np.ndarray, cols: np.ndarray) -> Samples: ...

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+MIN_SPARE = 32  # bytes after a plane, since its rows are read in whole vectors
 FEATURE_TYPES = ("value", "sum", "diff", "abs")
 
 PROBE_DTYPE = np.dtype([("row_slot", "u2"), ("col_slot", "u2"), ("channel", "u2")])
@@ -31,6 +32,9 @@ cdef class Samples:
 
         data[row_table[row_slot, rows[i]] + col_table[col_slot, cols[i]] + plane]
 
+    If ``data`` has two axes, each plane is a row of it. Samples are ``is_planar`` if
+    all buffers are so, and adjacent columns are adjacent bytes.
+
     A slot stands for one box size and one offset along one axis. The two tables hold
     all geometry (borders, image sizes, coarser grids), so that kernels know none.
 
@@ -41,21 +45,27 @@ cdef class Samples:
     def __init__(self, buffers, rows, cols):
         cdef const uint8_t[::1] data
         cdef const Py_ssize_t[:, ::1] down, across
-        cdef Py_ssize_t k, channel = 0
+        cdef Py_ssize_t k, gap, channel = 0
         self.n_channels = sum([buffer[3] for buffer in buffers])
         cdef Py_ssize_t[::1] room = np.empty(3 * self.n_channels, np.intp)
         cdef Reader* planes = <Reader*>&room[0]
         shapes = buffers[0][1].shape, buffers[0][2].shape
+        self.is_planar = True
         for array, row_table, col_table, n_planes in buffers:
+            is_flat = array.ndim == 1
+            gap, size = (1, len(array) - n_planes) if is_flat else (array.shape[1],) * 2
+            spare = size - int(row_table.max()) - int(col_table.max())
             if (
                 (row_table.shape, col_table.shape) != shapes
                 or min(n_planes - 1, row_table.min(), col_table.min()) < 0
-                or int(row_table.max()) + int(col_table.max()) + n_planes > len(array)
+                or spare < (0 if is_flat else MIN_SPARE)
+                or not (is_flat or len(array) == n_planes)
             ):
                 raise ValueError("The address tables do not fit their planes.")
-            data, down, across = array, row_table, col_table
+            data, down, across = array.reshape(-1), row_table, col_table
+            self.is_planar &= not is_flat and bool((np.diff(col_table) == 1).all())
             for k in range(n_planes):
-                planes[channel] = Reader(&data[k], &down[0, 0], &across[0, 0])
+                planes[channel] = Reader(&data[k * gap], &down[0, 0], &across[0, 0])
                 channel += 1
         self.tables = Tables(planes, down.shape[1], across.shape[1])
         self.owners = room, [tuple(buffer) for buffer in buffers]
@@ -67,7 +77,7 @@ cdef class Samples:
     def block_size(self):
         """How many samples should go down together, to share nodes and a cache."""
         # Rigid planes are read so fast that a node's own cost needs more to share it.
-        return 32768 if self.rigid else 8192
+        return 32768 if self.rigid or self.is_planar else 8192
 
     def at(self, rows, cols):
         """Return other samples of the same planes."""
@@ -75,6 +85,7 @@ cdef class Samples:
         other.tables, other.owners = self.tables, self.owners
         other.n_row_slots, other.n_col_slots = self.n_row_slots, self.n_col_slots
         other.n_channels, other.rigid = self.n_channels, self.rigid
+        other.is_planar = self.is_planar
         place(other, rows, cols)
         return other
 
@@ -89,6 +100,22 @@ cdef class Samples:
             and max(node.a.channel, node.b.channel) < self.n_channels
             and node.feature_type < N_FEATURE_TYPES
         )
+
+    cdef void read(
+        self, const Node* node, Py_ssize_t start, Py_ssize_t n, int16_t* out
+    ) noexcept nogil:
+        """Write a node's feature for ``n`` samples, which may lie far apart."""
+        cdef uint8_t a[BLOCK]
+        cdef uint8_t b[BLOCK]
+        cdef int feature_type = node.feature_type
+        cdef Py_ssize_t i
+        fetch(self, node.a, start, n, a)
+        if feature_type == VALUE:
+            memcpy(b, a, n)
+        else:
+            fetch(self, node.b, start, n, b)
+        for i in range(n):
+            out[i] = combine(feature_type, a[i], b[i])
 
     cdef Py_ssize_t split(
         self, const Node* node, const int32_t* index, Py_ssize_t n, int32_t* out
@@ -118,20 +145,34 @@ cdef class Samples:
         """Return the features of ``nodes`` as an int16 array (n_samples, n_nodes)."""
         table = np.empty((self.size, nodes.shape[0]), np.int16)
         cdef int16_t[:, ::1] out = table
-        cdef Py_ssize_t block, i, j
-        cdef Tables tables = self.tables
+        cdef Py_ssize_t block, i, j, n
+        cdef int16_t column[BLOCK]
         for j in range(nodes.shape[0]):
             if not self.can_read(&nodes[j]):
                 raise ValueError(f"Feature {j} probes a plane that does not exist.")
         with nogil:
             # Blocks keep the rows being written in cache.
-            for block in range(0, self.size, 32):
+            for block in range((self.size + BLOCK - 1) // BLOCK):
+                n = min(<Py_ssize_t>BLOCK, self.size - block * BLOCK)
                 for j in range(nodes.shape[0]):
-                    for i in range(block, min(block + 32, self.size)):
-                        out[i, j] = read_feature(
-                            tables, &nodes[j], self.rows[i], self.cols[i]
-                        )
+                    self.read(&nodes[j], block * BLOCK, n, column)
+                    for i in range(n):
+                        out[block * BLOCK + i, j] = column[i]
         return table
+
+
+cdef inline void fetch(
+    Samples samples, Probe probe, Py_ssize_t start, Py_ssize_t n, uint8_t* out
+) noexcept nogil:
+    cdef const uint8_t* addresses[BLOCK]
+    cdef Reader reader = open_probe(samples.tables, probe)
+    cdef const int32_t* rows = &samples.rows[start]
+    cdef const int32_t* cols = &samples.cols[start]
+    cdef Py_ssize_t i
+    for i in range(n):
+        addresses[i] = locate(reader, rows[i], cols[i])
+    for i in range(n):  # a short loop has many bytes on their way from memory at once
+        out[i] = addresses[i][0]
 
 
 cdef place(Samples samples, const int32_t[::1] rows, const int32_t[::1] cols):

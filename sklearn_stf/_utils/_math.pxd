@@ -1,6 +1,6 @@
 # Functions whose result, unlike that of the C library's, is the same on any machine.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 
@@ -9,10 +9,16 @@ cdef inline float decay(float x) noexcept nogil:
     cdef float log2_e = 1.442695, limit = 40, one = 1
     cdef float c1 = -0.69307004, c2 = 0.23948725, c3 = -0.05326194, c4 = 0.00684473
     cdef float halvings = x * log2_e, power
-    halvings = halvings if halvings < limit else limit
+    cdef int32_t bits, most
+    # GCC would make a branch of a minimum. Floats without a sign order as bits do.
+    memcpy(&bits, &halvings, sizeof(float))
+    memcpy(&most, &limit, sizeof(float))
+    bits = (bits & INT32_MAX) - most
+    bits = most + (bits & (bits >> 31))
+    memcpy(&halvings, &bits, sizeof(float))
     cdef int32_t whole = <int32_t>halvings
     cdef float rest = halvings - whole
-    cdef int32_t bits = (127 - whole) << 23
+    bits = (127 - whole) << 23
     memcpy(&power, &bits, sizeof(float))
     return power * (one + rest * (c1 + rest * (c2 + rest * (c3 + rest * c4))))
 

@@ -11,11 +11,11 @@ from strategies import byte_images, rngs
 
 from sklearn_stf._data import Region
 from sklearn_stf._estimators._probability_map import ProbabilityMap
-from sklearn_stf._estimators._texton._products import row_products
 from sklearn_stf._features import Texture
 from sklearn_stf._features._box import mean_between
 from sklearn_stf._features._cut import cut_out
 from sklearn_stf._features._lab import rgb_to_lab
+from sklearn_stf._features._products import row_products
 from sklearn_stf._features._resampling import box_mean, pool
 from sklearn_stf._features._stencils import TEXTURE_NAMES, gradient, measure_texture
 

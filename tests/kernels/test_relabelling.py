@@ -10,13 +10,12 @@ from strategies import byte_images, rngs
 from sklearn_stf._data import Region
 from sklearn_stf._estimators._probability_map import ProbabilityMap
 from sklearn_stf._estimators._relabel._kernels import (
-    PatchMap,
-    RefinedMap,
     describe_patches,
     sum_patches,
     vote,
 )
 from sklearn_stf._estimators._relabel._similarity import Refinement
+from sklearn_stf._estimators._relabel._verdicts import PatchMap, RefinedMap
 
 sizes = st.integers(1, 5)
 
@@ -95,11 +94,23 @@ def test_refined_map(colors, size, n_classes, rng):
         weights = np.exp(-(unlike.sum(axis=-1) + apart) / 2)
         total = total + weights[..., None] * verdicts[i, j]
     expected = shares(total * (before + min(0.04, 1 / n_classes)))
+    protection = rng.choice(np.float32([0, 0, 0.3, 1]), n_classes) * rng.integers(2)
+    protection = protection.astype(np.float32)
+    free, kept = expected * (1 - protection), shares(before) * protection
+    free /= np.maximum(free.sum(axis=-1, keepdims=True), 1e-30)
+    expected = kept + free * (1 - kept.sum(axis=-1, keepdims=True))
 
     region = Region((3, 5), (3 + height, 5 + width))
     source = ProbabilityMap(before, 1, (3, 5))
     map_ = RefinedMap(
-        source, region, verdicts, size, colors, patch_colors, Refinement()
+        source,
+        region,
+        verdicts,
+        size,
+        colors,
+        patch_colors,
+        Refinement(True),
+        protection,
     )
     top, left = rng.integers((height, width))
     part = region._replace(start=(3 + top, 5 + left))

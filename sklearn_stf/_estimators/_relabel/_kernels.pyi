@@ -16,17 +16,3 @@ def vote(
     penalties: np.ndarray,
     rows: slice,
 ) -> np.ndarray: ...
-
-class PatchMap(ProbabilityMap): ...
-
-class RefinedMap(ProbabilityMap):
-    def __init__(
-        self,
-        source: ProbabilityMap,
-        region: Region,
-        verdicts: np.ndarray,
-        size: int,
-        colors: np.ndarray,
-        means: np.ndarray,
-        rule: object,
-    ) -> None: ...

@@ -1,23 +1,39 @@
 """Relabelling by colour self-similarity, as an estimator and as a function."""
 
+import math
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 
-from ..._data import Images, ImageSequence, Region, ValueRange, check_images
+from ..._data import (
+    Images,
+    ImageSequence,
+    Region,
+    Shape,
+    Survey,
+    ValueRange,
+    check_images,
+)
 from ..._features import TileReader
 from ..._utils import HasMethods, Interval, StrOptions, check_result_size, thread_map
 from .._base import atomic_fit
-from .._params import up_to
+from .._params import AUTO, up_to
 from .._prediction import Predictor, Scores
 from .._probability_map import ProbabilityMap
 from .._segmenter import SegmenterTransformerMixin
 from .._texton._classifier import SemanticTextonForestClassifier
+from .._texton._framing import at_full_size, at_working_size
 from .._texton._inference import class_predictor
 from .._wrappers import ignored_label, unwrap
 from ._similarity import Refinement, Similarity
+from ._structure import Structure
+
+N_JUDGED, JUDGED_SIDE = (
+    8,
+    512,
+)  # images that show the classes' structure, and their pixels
 
 
 class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator):
@@ -26,7 +42,8 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
     The image is cut into patches, each described by its colour histograms. Every patch
     votes its probabilities on the patches around it, more strongly the nearer and the
     more alike they are. Each pixel then weighs its own probabilities with the verdicts
-    of the adjacent patches that share its colour, so that labels follow edges.
+    of the adjacent patches that share its colour, so that labels follow edges. Classes
+    that the segmenter draws thin, such as vessels or poles, keep their probabilities.
     :meth:`classic` gives the published method. Read more in the
     :ref:`user guide <relabelling>`.
 
@@ -38,18 +55,21 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
     patch_size : int, default=8
         The side of a patch, in pixels.
     n_bins : int, default=8
-        The bins of each of three histograms: hue, saturation and value, or for other
-        than three channels the mean, the first and the last band.
-    reach : float, default=80
+        The bins of each of three histograms: for RGB hue, saturation and value;
+        otherwise the three bands, or the mean, the first and the last.
+    reach : float or "auto", default="auto"
         The deviation, in pixels, of the Gaussian that weighs votes by distance. Votes
-        end at twice this.
+        end at twice this. "auto" is 8 to 80, as the segmenter's regions are large.
     bandwidth : float, default=0.5
         The squared distance between histograms at which a vote falls to 1/e.
     voting : {"soft", "hard"}, default="soft"
         Whether a patch votes for every class, or only for its likeliest.
     refine : bool, default=True
         Whether pixels weigh the verdicts by colour. If False, each patch takes one
-        label.
+        label, and thin classes are not spared.
+    rgb : bool or "auto", default="auto"
+        Whether three channels are red, green and blue, or an instrument's bands. "auto"
+        follows the forest inside, or else takes them as RGB if they share their detail.
     n_jobs : int, default=None
         The threads that predict. None follows the forest inside, if there is one.
 
@@ -61,6 +81,9 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         Its class ids.
     ignore_label_ : int
         Its id for unlabelled pixels.
+    structure_ : object
+        What the segmenter's maps of a few training images show: the ``reach`` that
+        "auto" stands for, and the ``protection`` of each class, from 0 to 1.
     value_range_ : object
         Its ``low`` and ``high`` are the values of each channel that become 0 and 255.
     n_features_in_ : int
@@ -82,13 +105,15 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         "estimator": [HasMethods(["fit", "predict_proba"])],
         "patch_size": [up_to(2**16)],
         "n_bins": [up_to(256)],
-        "reach": [Interval(Real, 0, 2**30, closed="both")],
+        "reach": [Interval(Real, 0, 2**30, closed="both"), AUTO],
         "bandwidth": [Interval(Real, 1e-6, None, closed="left")],
         "voting": [StrOptions({"soft", "hard"})],
         "refine": ["boolean"],
+        "rgb": ["boolean", AUTO],
         "n_jobs": [Integral, None],
     }
     estimator_: BaseEstimator
+    structure_: Structure
     _refinement: Refinement
 
     def __init__(
@@ -97,10 +122,11 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         *,
         patch_size: int = 8,
         n_bins: int = 8,
-        reach: float = 80,
+        reach: float | str = "auto",
         bandwidth: float = 0.5,
         voting: str = "soft",
         refine: bool = True,
+        rgb: bool | str = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -110,6 +136,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         self.bandwidth = bandwidth
         self.voting = voting
         self.refine = refine
+        self.rgb = rgb
         self.n_jobs = n_jobs
 
     @classmethod
@@ -137,6 +164,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             "bandwidth": 0.5,
             "voting": "hard",
             "refine": False,
+            "rgb": True,
         }
         return cls(estimator, **published | overrides)
 
@@ -157,13 +185,30 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             The fitted estimator.
         """
         images = check_images(X)
+        judged = _choose_judged(images)
         estimator = clone(self.estimator)
         is_ours = type(estimator).__module__.startswith("sklearn_stf.")
         self.estimator_ = estimator.fit(images if is_ours else X, y)
-        self._check_fit_images(images, getattr(self.estimator_, "value_range_", None))
-        self._refinement = Refinement.plan(self.n_features_in_)
+        known = getattr(self.estimator_, "value_range_", None)
+        self._check_fit_images(images, known)
+        if (
+            self.rgb != "auto"
+            or not hasattr(unwrap(self.estimator_)[1], "rgb")
+            or not known
+        ):
+            self.value_range_ = (
+                Survey(images, self.value_range_).with_rgb(self.rgb).value_range
+            )
+        self._refinement = Refinement.plan(self.value_range_.is_rgb)
         self.classes_ = np.asarray(self.estimator_.classes_)
         self.ignore_label_ = ignored_label(self.estimator_)
+
+        def sample(i: int) -> np.ndarray:
+            inner = self._before(images, i)[0]
+            return _known_proba(inner, _middle(inner.reader.shape))
+
+        maps = thread_map(sample, judged, self._n_jobs)
+        self.structure_ = Structure.measure(maps, len(self.classes_))
         return self
 
     @property
@@ -182,20 +227,28 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             raise ValueError("The relabeler holds no segmenter.")
 
     def _predictor(self, images: Images, i: int) -> Predictor:
-        reader, name, n = self._open(images, i), images.name(i), len(self.classes_)
         if images.is_table:  # a lone pixel has no other patch to hear from
             column = np.asarray(self.estimator_.predict_proba(images.given))[:, None]
             best = column.argmax(axis=-1)
             scores = Scores(lambda at: best[at.slices], lambda at: column[at.slices])
-            return Predictor(reader, lambda _: scores)
+            return Predictor(self._open(images, i), lambda _: scores)
+        inner, colors, reader = self._before(images, i)
+        similarity = _similarity(
+            self, self._refinement, self.structure_, len(self.classes_)
+        )
+        return at_full_size(similarity.wrap(inner, colors), reader)
 
-        similarity, source = _similarity(self, self._refinement), reader.source
-        steps, forest = unwrap(self.estimator_)
+    def _before(
+        self, images: Images, i: int
+    ) -> tuple[Predictor, TileReader, TileReader]:
+        """Return the segmenter at work, and the image at that size and at its own."""
+        reader, name, n = self._open(images, i), images.name(i), len(self.classes_)
+        source, (steps, forest) = reader.source, unwrap(self.estimator_)
         if type(forest) is not SemanticTextonForestClassifier:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, source))[0]
             if np.shape(proba)[2:] != (n,):
                 raise ValueError(f"Expected {n} probabilities a pixel of {name}.")
-            return similarity.wrap(_map_predictor(reader, proba, name), reader, n)
+            return _map_predictor(reader, proba, name), reader, reader
 
         # Our forest predicts tile by tile, and shares its colours if it sees them.
         if steps:
@@ -203,12 +256,16 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             source = forest.value_range_.open(maps, 0)
             _check_size((*source.shape, source.n_channels), reader, name)
         seen = TileReader(source, forest.value_range_, reader.n_jobs)
-        inner = class_predictor(forest.model_, seen)
-        return similarity.wrap(inner, reader if steps else seen, n)
+        seen = colors = at_working_size(forest.model_, seen)
+        if steps or forest.value_range_.is_rgb != self.value_range_.is_rgb:
+            colors = at_working_size(forest.model_, reader)
+        return class_predictor(forest.model_, seen), colors, reader
 
 
 def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
     """Relabel any model's probability maps by colour self-similarity.
+
+    Each map is judged on its own for the size of its regions and for thin classes.
 
     Parameters
     ----------
@@ -248,21 +305,58 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
         size = sum(np.size(maps[i]) for i in range(len(checked)))
         check_result_size(size, np.float32, "the probabilities")
     value_range = ValueRange.learn(checked, settings.n_jobs)
-    similarity = _similarity(settings, Refinement.plan(value_range.n_channels))
+    value_range = Survey(checked, value_range).with_rgb(settings.rgb).value_range
+    rule = Refinement.plan(value_range.is_rgb)
 
     def relabel(i: int) -> np.ndarray:
         reader = TileReader(value_range.open(checked, i), value_range, settings.n_jobs)
         before, name = np.asarray(maps[i]), checked.name(i)
         inner, n_classes = _map_predictor(reader, before, name), before.shape[-1]
-        return similarity.wrap(inner, reader, n_classes).proba(n_classes, name)
+        bands = Region.whole(reader.shape).bands()
+        parts = (_known_proba(inner, band) for band in bands)
+        similarity = _similarity(
+            settings, rule, Structure.measure(parts, n_classes), n_classes
+        )
+        return similarity.wrap(inner, reader).proba(n_classes, name)
 
     results = thread_map(relabel, range(len(checked)), settings.n_jobs, "Relabelling")
     return checked.pack(results)
 
 
-def _similarity(params: CSSRelabeler, rule: Refinement) -> Similarity:
-    sizes = int(params.patch_size), int(params.n_bins), params.reach, params.bandwidth
-    return Similarity(*sizes, params.voting, params.refine, rule)
+def _similarity(
+    params: Any, rule: Refinement, structure: Structure, n: int
+) -> Similarity:
+    reach = structure.reach if params.reach == "auto" else params.reach
+    sizes = int(params.patch_size), int(params.n_bins), reach, params.bandwidth
+    protection = structure.protection
+    if protection is None:
+        protection = np.zeros(n, np.float32)
+    return Similarity(*sizes, params.voting, params.refine, rule, protection)
+
+
+def _choose_judged(images: Images) -> list[int]:
+    """Pick the images that show the classes' structure, and keep them at hand."""
+    if images.is_table:
+        return []
+    n = N_JUDGED * JUDGED_SIDE**2 // math.prod(images.full_shape(0))
+    images.pinned = set(images.survey(min(max(n, 1), N_JUDGED)))
+    for i in images.pinned:
+        images.peek(i)
+    return sorted(images.pinned)
+
+
+def _known_proba(predictor: Predictor, region: Region) -> np.ndarray:
+    proba = predictor.predict(region).proba(region)
+    if (missing := predictor.reader.source.missing(region)) is not None:
+        proba[missing] = 0
+    return proba
+
+
+def _middle(shape: Shape) -> Region:
+    start = tuple(max(size - JUDGED_SIDE, 0) // 2 for size in shape)
+    return Region(
+        start, tuple(size - at for size, at in zip(shape, start, strict=True))
+    )
 
 
 def _check_size(shape: tuple[int, ...], reader: TileReader, name: str) -> None:

@@ -11,7 +11,8 @@ from ..._features import Tile, TileReader, pool, three_planes
 from ..._utils import Record, share_out, thread_map
 from .._prediction import Predictor
 from .._probability_map import ProbabilityMap
-from ._kernels import PatchMap, RefinedMap, describe_patches, sum_patches, vote
+from ._kernels import describe_patches, sum_patches, vote
+from ._verdicts import PatchMap, RefinedMap
 
 MIN_SHARED = 2**16  # ballots that are worth starting threads for
 
@@ -19,6 +20,7 @@ MIN_SHARED = 2**16  # ballots that are worth starting threads for
 class Refinement(Record):
     """The constants of relabelling that are not parameters."""
 
+    as_hsv: bool  # whether histograms are of hue, saturation and value
     # Votes for a class are divided by its share of the surroundings plus this much, so
     # that colour, and not the size of a region, wins them.
     plain_share: float = 0.2
@@ -35,10 +37,10 @@ class Refinement(Record):
     doubt: float = 0.04  # added to each probability, so that verdicts can overrule it
 
     @classmethod
-    def plan(cls, n_channels: int) -> Self:
-        # Other bands than RGB are noisier and tell fewer classes apart, so there the
-        # size of a region keeps more of its say, and a single pixel less.
-        return cls() if n_channels == 3 else cls(plain_share=0.6, weight=4)
+    def plan(cls, is_rgb: bool) -> Self:
+        # Other bands than RGB tell fewer classes apart, so there the size of a region
+        # keeps more of its say. None of them is steadier than the others.
+        return cls(True) if is_rgb else cls(False, plain_share=0.6, chroma_deviation=34)
 
 
 class Similarity(NamedTuple):
@@ -51,9 +53,12 @@ class Similarity(NamedTuple):
     voting: str
     refine: bool
     rule: Refinement
+    protection: np.ndarray
 
-    def wrap(self, inner: Predictor, reader: TileReader, n_classes: int) -> Predictor:
+    def wrap(self, inner: Predictor, reader: TileReader) -> Predictor:
         """Return what relabels the maps of ``inner`` by the colours of ``reader``."""
+        if self.refine and self.protection.any() and (self.protection < 1).sum() < 2:
+            return inner._replace(reader=reader)  # no class has another to gain from
         size, n_jobs = self.patch_size, reader.n_jobs
         halo = math.ceil(2 * self.reach) + 2 * size
 
@@ -62,20 +67,20 @@ class Similarity(NamedTuple):
             return self._relabel(inner.predict(outer), reader.read(outer), n_jobs)
 
         # A pixel's bytes and colours; float histograms and votes, a few times over.
-        cost = 6 + 24 * (self.n_bins + n_classes) / size**2
+        cost = 6 + 24 * (self.n_bins + len(self.protection)) / size**2
         return Predictor(reader, predict, inner.cost + cost, inner.halo + halo)
 
     def _relabel(
         self, source: ProbabilityMap, tile: Tile, n_jobs: int | None
     ) -> ProbabilityMap:
         size, rule, (pixels, colors, _, region, _) = self.patch_size, self.rule, tile
-        if not (is_rgb := pixels.shape[2] == 3):
+        if pixels.shape[2] != 3:
             pixels = colors = three_planes(pixels)
 
         def describe(band: Region) -> tuple[np.ndarray, np.ndarray]:
             rows = band.within(region).slices[0]
             missing = None if tile.missing is None else tile.missing[rows]
-            histograms = describe_patches(pixels[rows], size, self.n_bins, is_rgb)
+            histograms = describe_patches(pixels[rows], size, self.n_bins, rule.as_hsv)
             return histograms, sum_patches(source, band, size, missing)
 
         parts = thread_map(describe, region.bands(size, n_jobs), n_jobs)
@@ -103,7 +108,9 @@ class Similarity(NamedTuple):
             votes *= votes
         verdicts = _cells(votes / sum(votes) * rule.weight)
         means = pool(colors, size, size, n_jobs=n_jobs)
-        return RefinedMap(source, region, verdicts, size, colors, means, rule)
+        return RefinedMap(
+            source, region, verdicts, size, colors, means, rule, self.protection
+        )
 
 
 @lru_cache(maxsize=8, typed=True)

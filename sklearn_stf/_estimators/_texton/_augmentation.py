@@ -12,7 +12,7 @@ EXPOSURE = 0.2 * np.array([1, 0.7, 0.2, 0.2, 0.2])
 
 
 def alter(
-    tile: Tile, reader: TileReader, rng: np.random.Generator
+    tile: Tile, reader: TileReader, stride: int, rng: np.random.Generator
 ) -> tuple[Tile, np.ndarray, np.ndarray]:
     """Mirror a tile. A photo is also taken from elsewhere, in another light.
 
@@ -22,7 +22,8 @@ def alter(
     start = tile.region.start[0], shape[1] - tile.region.stop[1]
     pixels, step = np.ascontiguousarray(tile.pixels[:, ::-1]), 1.0
     if reader.value_range.is_rgb:  # an instrument's scale and values mean something
-        step = round(np.exp(rng.uniform(-ZOOM, ZOOM)), 3)
+        if stride > 1:  # single pixels would not keep their labels
+            step = round(np.exp(rng.uniform(-ZOOM, ZOOM)), 3)
         pixels = np.array(pool(pixels, step, 1))  # a copy even at a step of 1
         gamma, gain, *tint = EXPOSURE * rng.normal(size=len(EXPOSURE))
         curve = 255 * np.linspace(0, 1, 256) ** np.exp(gamma)

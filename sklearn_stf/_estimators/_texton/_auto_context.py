@@ -1,7 +1,12 @@
 """A fitted texton forest: stages of trees, and what they probe."""
 
+import math
+
+import numpy as np
+
+from ..._data import Shape
 from ..._features import Color, Context, FeatureSet, Neighborhood
-from ..._utils import Record
+from ..._utils import MAX_PIXELS, Record
 from ._prior import ImagePrior
 from ._stage import Stage
 
@@ -15,6 +20,9 @@ class AutoContext(Record):
     n_classes: int
     prior: ImagePrior | None
     stages: tuple[Stage, ...]
+    offsets: np.ndarray | None = None  # added to each class's score at the end
+    frame_area: int | None = None  # the pixels that an image is resized to, if any
+    max_zoom: float = 1.3  # either way; a smaller one is within what trees have seen
     trust: float = 0.6  # share of a boosted stage's scores that the next must correct
 
     def _is_valid(self) -> bool:
@@ -24,6 +32,8 @@ class AutoContext(Record):
             and all(0 <= c < self.n_classes for c in self.context.classes.tolist())
             and all(stage.votes.shape[1] >= self.n_classes for stage in self.stages)
             and (not self.prior or self.prior.presence.shape == (self.n_classes,))
+            and (self.offsets is None or self.offsets.shape == (self.n_classes,))
+            and (self.frame_area is None or 0 < self.frame_area <= MAX_PIXELS)
             # The planes of context are unfilled during the first stage.
             and all(probe["channel"] < len(self.features.names) for probe in first)
         )
@@ -31,6 +41,13 @@ class AutoContext(Record):
     @property
     def stride(self) -> int:
         return self.features.stride
+
+    def working_shape(self, shape: Shape) -> Shape:
+        """Return the shape at which an image of ``shape`` is classified."""
+        zoom = math.sqrt(self.frame_area / math.prod(shape)) if self.frame_area else 1
+        if 1 / self.max_zoom <= zoom <= self.max_zoom:
+            return tuple(shape)
+        return tuple(max(round(zoom * size), 1) for size in shape)
 
     @property
     def is_pointwise(self) -> bool:

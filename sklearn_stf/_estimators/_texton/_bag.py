@@ -20,6 +20,7 @@ from .._base import ImageEstimatorMixin, atomic_fit
 from .._wrappers import unwrap
 from ._bins import Bins, LeafCounter
 from ._classifier import SemanticTextonForestClassifier as TextonForest
+from ._framing import at_working_size
 from ._inference import texton_predictor
 
 # Independent trees give varied codebooks. Position and context would not be textons.
@@ -148,7 +149,8 @@ class BagOfSemanticTextons(
 
         def fill(i: int) -> None:
             counter = LeafCounter(self._forest.n_leaves, model.stride)
-            predictor = texton_predictor(model, self._open(images, i))
+            reader = at_working_size(model, self._open(images, i))
+            predictor = texton_predictor(model, reader)
             predictor.write(lambda leaves, band: leaves(band), counter)
             table[i] = bins.histogram(counter.counts)
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
-from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +10,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import IGNORE_LABEL, Images, ImageSequence, Region
+from ..._data import IGNORE_LABEL, Images, ImageSequence, Labels, Region, Survey
+from ..._features import TileReader, central_pixels
 from ..._trees import FEATURE_TYPES, encode_feature_types
 from ..._utils import Interval, StrOptions
 from .._base import atomic_fit
@@ -21,34 +21,38 @@ from .._segmenter import SegmenterTransformerMixin
 from . import _policy
 from ._auto_context import AutoContext
 from ._folds import HeldOut
+from ._framing import at_full_size, at_working_size
 from ._inference import NEW_IMAGE, class_predictor, texton_predictor
 from ._training import train
 
 MAX_TREES = 10**5
 # The rows of a table have no neighbours.
 POINTWISE: dict[str, Any] = {"cues": "color", "patch_size": 1, "radius": 0, "stride": 1}
-POINTWISE |= {"n_stages": 1, "augment": False, "image_prior": False}
+POINTWISE |= {"n_stages": 1, "augment": False, "image_prior": False, "scale": "pixel"}
 
 
 class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     """Label every pixel with randomized trees that probe the image around it.
 
     A split compares one or two *probes* with a threshold. A probe is one plane (a
-    colour, a texture measure, the position) at an offset from the pixel, averaged over
-    a box. Later stages also probe the classes that the previous stage predicts.
-    :meth:`classic` gives the published forest. Read more in the
-    :ref:`user guide <segmentation>`.
+    colour, a filter's response, the position) at an offset from the pixel, averaged
+    over a box. Later stages also probe the classes that the one before predicts.
+    :meth:`classic` gives the published forest. The :ref:`user guide <segmentation>`
+    tells :ref:`what each "auto" becomes <auto>`.
 
     Parameters
     ----------
-    n_estimators : int, default=128
-        The trees in the first stage. Each later stage has half as many. Boosting
-        stops early once it has learned the labels, as it soon has with scribbles.
-    max_depth : int or None, default=10
-        The most splits between a root and a leaf. None sets no limit.
-    learning_rate : float or None, default=0.25
-        How strongly each tree corrects those before it, as in gradient boosting. With
-        None the trees are independent, and their class distributions are averaged.
+    n_estimators : int or "auto", default="auto"
+        The trees in the first stage: by default 128, or 256 for scenes or larger cells.
+        Each later stage has half as many. Boosting stops early once it has learned the
+        labels, as it soon has with scribbles.
+    max_depth : int, None or "auto", default="auto"
+        The most splits between a root and a leaf, by default 7 or 8. None sets no
+        limit. Up to 12, boosted trees are oblivious: a level's nodes share one test.
+    learning_rate : float, None or "auto", default="auto"
+        How strongly each tree corrects those before it, as in gradient boosting: by
+        default 0.4, or 0.25 for scribbles. With None the trees are independent, and
+        their class distributions are averaged.
     patch_size : int or "auto", default="auto"
         The side, in pixels, of the square within which probes are centred: 8 means
         offsets -4 to 3. A box may lie further out, in proportion to its radius. "auto"
@@ -56,39 +60,48 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     radius : int, float or "auto", default="auto"
         The half-width of the largest box; others have a half, a quarter... of it. An
         int counts pixels, 0 meaning no boxes, and a float in (0, 1) is a share of each
-        image's shorter side. "auto" is 24 times the stride, or 8 times for scribbles.
-        No box is smaller than a cell.
+        image's shorter side. "auto" is 96 for single pixels, and 24 times the stride
+        for scenes or larger cells. No box is smaller than a cell.
     feature_type : {"value", "sum", "diff", "abs", "all"} or tuple, default="all"
         How two probes are combined: ``a``, ``a + b``, ``a - b`` or ``|a - b|``.
     n_candidates : int, default=256
-        The features drawn at each node.
+        The features drawn for each node, or for each oblivious tree.
     n_thresholds : int, default=2
         The thresholds drawn for each feature.
-    max_samples : int or float, default=400_000
+    max_samples : int, float or "auto", default="auto"
         The labelled cells that each tree learns from: a count, or a share. Every class
         gets at least one.
-    min_samples_leaf : int, default=5
-        The fewest samples that a split may leave on either side.
-    class_weight : {"sqrt", "balanced"}, dict or None, default="sqrt"
+    min_samples_leaf : int or "auto", default="auto"
+        The fewest samples in a leaf. In an oblivious tree, a smaller one has no vote.
+    class_weight : {"auto", "sqrt", "balanced"}, dict or None, default="auto"
         The weight of a pixel in sampling. "balanced" is the inverse of its class's
         frequency, which favours mean class accuracy; None favours pixel accuracy;
-        "sqrt" lies halfway. A dict maps ids to weights.
+        "sqrt" lies halfway. A dict maps ids to weights. "auto" samples as "sqrt" does
+        and then, except in scenes, corrects how often each class is predicted.
     cues : "auto", str or tuple of str, default="auto"
-        The planes: any of "color" (CIELab for three channels, otherwise each band),
-        "chroma" (colour ratios), "texture" and "position". "auto" takes all, but
-        position only from twelve or more densely labelled images.
+        The planes: any of "color" (CIELab for RGB, otherwise each band), "chroma"
+        (colour ratios), "texture", "filters" (slope and curvatures of each band) and
+        "position".
     stride : int or "auto", default="auto"
         The side, in pixels, of the cells that trees classify; results are interpolated
         between them. "auto" is 1 for scribbles, and otherwise the largest power of two
         that keeps the labels' thin structures and enough samples.
-    n_stages : int, default=2
-        The forests in sequence.
-    augment : bool, default=True
-        Whether to also learn from a mirrored copy of each image; for three channels,
-        at another scale and exposure. Turn it off if mirroring changes the labels.
+    n_stages : int or "auto", default="auto"
+        The forests in sequence: by default two, or one for scribbles.
+    augment : bool or "auto", default="auto"
+        Whether to also learn from a mirrored copy of each image; for RGB, at another
+        exposure. "auto" does so for dense labels. Turn it off if a mirror swaps them.
     image_prior : bool or "auto", default="auto"
         Whether to favour the classes that the whole image is likely to hold. "auto"
-        does so given twelve or more densely labelled images.
+        does so for scenes.
+    rgb : bool or "auto", default="auto"
+        Whether three channels are red, green and blue, or an instrument's bands. "auto"
+        takes them as RGB if they share their fine detail, or if ``cues`` names chroma.
+    scale : {"auto", "frame", "pixel"}, default="auto"
+        What an image of another size means. With "frame" it shows as much as the
+        training images do, as a photo does, and is worked at their size. With "pixel"
+        its pixels are as large as theirs, as in tiles of a slide or a map. "auto" is
+        "frame" for RGB images whose classes favour the same parts of the frame.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels. "auto" means -1, and refuses a 255 that may be
         either a class or void.
@@ -109,11 +122,14 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         The radius in use.
     stride_ : int
         The stride in use.
+    scale_ : str
+        The scale in use.
     model_ : object
         The trees and the features that they probe, for estimators that wrap this one.
         Its layout may change between releases; `describe_splits` does not.
     value_range_ : object
-        Its ``low`` and ``high`` are the values of each channel that become 0 and 255.
+        Its ``low`` and ``high`` are the values of each channel that become 0 and 255,
+        and ``is_rgb`` is what ``rgb`` became.
     n_features_in_ : int
         The number of channels.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -130,22 +146,24 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[dict] = {
-        "n_estimators": [up_to(MAX_TREES)],
-        "max_depth": [up_to(2**31 - 1), None],
-        "learning_rate": [Interval(Real, 0, 1, closed="right"), None],
+        "n_estimators": [up_to(MAX_TREES), AUTO],
+        "max_depth": [up_to(2**31 - 1), None, AUTO],
+        "learning_rate": [Interval(Real, 0, 1, closed="right"), None, AUTO],
         "patch_size": [up_to(2**16), AUTO],
         "radius": [*RADIUS, AUTO],
         "feature_type": FEATURE_TYPE,
         "n_candidates": [up_to(10**5)],
         "n_thresholds": [up_to(256)],
-        "max_samples": MAX_SAMPLES,
-        "min_samples_leaf": [up_to(2**31 - 1)],
-        "class_weight": [StrOptions({"balanced", "sqrt"}), dict, None],
+        "max_samples": [*MAX_SAMPLES, AUTO],
+        "min_samples_leaf": [up_to(2**31 - 1), AUTO],
+        "class_weight": [StrOptions({"auto", "balanced", "sqrt"}), dict, None],
         "cues": [str, tuple, list],
         "stride": [up_to(256), AUTO],
-        "n_stages": [up_to(16)],
-        "augment": ["boolean"],
+        "n_stages": [up_to(16), AUTO],
+        "augment": ["boolean", AUTO],
         "image_prior": ["boolean", AUTO],
+        "rgb": ["boolean", AUTO],
+        "scale": [StrOptions({"auto", "frame", "pixel"})],
         "ignore_label": IGNORE_LABEL,
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -154,28 +172,31 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     cues_: tuple[str, ...]
     radius_: int | float
     stride_: int
+    scale_: str
     _n_trees: int
     _typical_shape: tuple[int, ...]
 
     def __init__(
         self,
-        n_estimators: int = 128,
+        n_estimators: int | str = "auto",
         *,
-        max_depth: int | None = 10,
-        learning_rate: float | None = 0.25,
+        max_depth: int | str | None = "auto",
+        learning_rate: float | str | None = "auto",
         patch_size: int | str = "auto",
         radius: int | float | str = "auto",
         feature_type: str | tuple[str, ...] = "all",
         n_candidates: int = 256,
         n_thresholds: int = 2,
-        max_samples: int | float = 400_000,
-        min_samples_leaf: int = 5,
-        class_weight: str | dict | None = "sqrt",
+        max_samples: int | float | str = "auto",
+        min_samples_leaf: int | str = "auto",
+        class_weight: str | dict | None = "auto",
         cues: str | tuple[str, ...] = "auto",
         stride: int | str = "auto",
-        n_stages: int = 2,
-        augment: bool = True,
+        n_stages: int | str = "auto",
+        augment: bool | str = "auto",
         image_prior: bool | str = "auto",
+        rgb: bool | str = "auto",
+        scale: str = "auto",
         ignore_label: int | str = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -196,6 +217,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         self.n_stages = n_stages
         self.augment = augment
         self.image_prior = image_prior
+        self.rgb = rgb
+        self.scale = scale
         self.ignore_label = ignore_label
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -231,6 +254,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
             "n_stages": 1,
             "augment": False,
             "image_prior": False,
+            "rgb": True,
+            "scale": "pixel",
         }
         return cls(**published | overrides)
 
@@ -272,8 +297,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         return self._gather_maps(unseen, images, len(self.classes_))
 
     def _unseen_proba(self, held_out: dict, images: Images, i: int) -> np.ndarray:
-        reader, how = self._open(images, i), held_out.get(i, NEW_IMAGE)
-        predictor = class_predictor(self.model_, reader, how)
+        predictor = self._predictor(images, i, held_out.get(i, NEW_IMAGE))
         return predictor.proba(len(self.classes_), images.name(i))
 
     def apply(self, X: Any) -> np.ndarray:
@@ -302,8 +326,14 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
             return np.pad(leaves(band) - first_leaves, unneeded)[rows][:, cols]
 
         def textons(images: Images, i: int) -> np.ndarray:
-            predictor = texton_predictor(self.model_, self._open(images, i))
-            return predictor.gather(paint, like, np.int32(-1), images.name(i))
+            reader = self._open(images, i)
+            working = at_working_size(self.model_, reader)
+            predictor = texton_predictor(self.model_, working)
+            found = predictor.gather(paint, like, np.int32(-1), images.name(i))
+            if working is reader:
+                return found
+            rows, cols = map(central_pixels, working.shape, working.shape, reader.shape)
+            return found[rows[:, None], cols]
 
         return self._map_images(textons, images, "Finding textons")
 
@@ -351,20 +381,39 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     def _keeps_rows_apart(self) -> bool:
         return self.model_.is_pointwise
 
-    def _predictor(self, images: Images, i: int) -> Predictor:
-        return class_predictor(self.model_, self._open(images, i))
+    def _predictor(self, images: Images, i: int, how: HeldOut = NEW_IMAGE) -> Predictor:
+        reader = self._open(images, i)
+        working = at_working_size(self.model_, reader)
+        return at_full_size(class_predictor(self.model_, working, how), reader)
 
     @atomic_fit
     def _fit(self, X: Any, y: Any) -> tuple[Images, dict[int, HeldOut]]:
         """Fit, and return for each image used how to predict it as if it were new."""
         encode_feature_types(self.feature_type)  # a mistake shows before any reading
         images, labels = self._check_training_data(X, y)
-        overrides = POINTWISE if images.is_table else {}
-        params = SimpleNamespace(**self.get_params() | overrides)
-        self.cues_ = _policy.choose_cues(params.cues, labels)
-        model = _policy.plan_model(params, self.cues_, self.value_range_, labels)
-        self.stride_, self.radius_ = model.stride, model.neighborhood.radius
-        self._n_trees = int(self.n_estimators)
+        given = self.get_params() | (POINTWISE if images.is_table else {})
+        rgb = (self.rgb == "auto" and "chroma" in self.cues) or self.rgb
+        survey = Survey(images, self.value_range_).with_curves(labels).with_rgb(rgb)
+        params = _policy.resolve(given, survey, labels)
+        self.value_range_, self.scale_ = survey.value_range, params.scale
+        self.cues_, self.stride_, self.radius_ = (
+            params.cues,
+            params.stride,
+            params.radius,
+        )
+        self._n_trees = int(params.n_estimators)
         self._typical_shape = _policy.typical_shape(labels)
-        self.model_, unseen = train(model, params, labels, partial(self._open, images))
+        model = _policy.plan_model(params, survey, labels)
+        self.model_, unseen = self._train(model, params, labels)
         return images, unseen
+
+    def _train(self, model: AutoContext, params: Any, labels: Labels) -> tuple:
+        def read(i: int) -> TileReader:
+            reader = self._open(labels.images, i)
+            labels.open(i, reader.source)  # their sizes must agree before both change
+            return at_working_size(model, reader)
+
+        shapes = np.array([model.working_shape(shape) for shape in labels.shapes])
+        if np.array_equal(shapes, labels.shapes):
+            return train(model, params, labels, partial(self._open, labels.images))
+        return train(model, params, labels.resample(shapes), read)

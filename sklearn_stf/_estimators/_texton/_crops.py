@@ -15,7 +15,7 @@ from ._augmentation import alter
 from ._auto_context import AutoContext
 from ._folds import Folds, cell_folds
 from ._footprint import Footprint
-from ._policy import choose_prior, typical_shape
+from ._policy import typical_shape
 from ._prior import Moments
 
 PLANE_BUDGET = 1.75 * 2**30  # bytes; fixed, so that no setting changes the model
@@ -31,6 +31,7 @@ class TrainingCrop(NamedTuple):
     classes: np.ndarray
     folds: Folds
     moments: np.ndarray | None
+    missing: np.ndarray | None  # of its pixels
 
 
 class Cropper:
@@ -57,7 +58,7 @@ class Cropper:
         limits = (budget - np.cumsum(ranked) + ranked) / np.arange(len(ranked), 0, -1)
         self._max_pixels = np.append(limits[ranked > limits], np.inf)[0]
         self._model, self._labels = model, labels
-        self.moments = Moments() if choose_prior(params.image_prior, labels) else None
+        self.moments = Moments() if params.image_prior else None
 
     def crop(
         self, i: int, reader: TileReader, fold: int | None, rng: Generator
@@ -89,16 +90,17 @@ class Cropper:
                     classes[tile.missing] = -1
                 rows, cols = map(np.arange, *tile.region)
                 if is_altered:
-                    tile, y, x = alter(tile, reader, rng)
+                    tile, y, x = alter(tile, reader, stride, rng)
                     classes, rows, cols = classes[y][:, x], rows[y], cols[x]
-                maps = model.features.compute(tile, reader.n_jobs)
+                is_planar = model.neighborhood.is_planar
+                maps = model.features.compute(tile, reader.n_jobs, is_planar)
                 if moments and measured is None:
                     measured = moments.measure(compute, shape, stride, maps)
                 # A copy of a pixel is in that pixel's fold, wherever it has moved.
                 origins = [at[central_pixels(len(at), stride)] for at in (rows, cols)]
                 folds = cell_folds(fold, origins, shape, stride)
                 cells = _cell_classes(classes, stride, n)
-                yield TrainingCrop(i, maps, cells, folds, measured)
+                yield TrainingCrop(i, maps, cells, folds, measured, tile.missing)
 
 
 def _covering_order(counts: np.ndarray, rng: Generator) -> list[int]:

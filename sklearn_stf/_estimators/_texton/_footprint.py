@@ -17,13 +17,14 @@ class Footprint:
         groups = *model.features.groups, model.context
         cells = {group.step // stride for group in groups}
         self._features, self._shape = model.features, shape
+        self._is_planar = model.neighborhood.is_planar
         # Two cells allow for interpolation; a coarser grid rounds a box out to its own.
         self._feature_halo = 2 * stride + model.features.halo(shape)
         self.stage_halo = (max(s.reach for s in sizes) + 2 * (max(cells) - 1)) * stride
         steps = [max(size.step // n, 1) * n * stride for size in sizes for n in cells]
         self._alignment = math.lcm(model.features.alignment, *steps)
         n_planes = sum(len(group.names) / group.step**2 for group in groups)
-        planes = n_planes * (1 + sum(1 / size.step**2 for size in sizes))
+        planes = n_planes * (1 + model.neighborhood.bytes_per_plane(shape))
         # Of a pixel's planes, boxes and scores.
         self.bytes_per_pixel = planes + (4 * model.n_classes + INDEX_BYTES) / stride**2
 
@@ -37,4 +38,4 @@ class Footprint:
 
     def compute(self, reader: TileReader, region: Region, halo: int = 0) -> FeatureMaps:
         tile = reader.read(self.surround(region, halo))
-        return self._features.compute(tile, reader.n_jobs)
+        return self._features.compute(tile, reader.n_jobs, self._is_planar)

@@ -1,28 +1,54 @@
 """What the ``"auto"`` parameters become, judged from the training labels alone."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ..._data import Labels, ValueRange
-from ..._features import CUES, Context, FeatureSet, Neighborhood, central_pixels
+from ..._data import Labels, Survey
+from ..._features import (
+    CUES,
+    Context,
+    FeatureSet,
+    Neighborhood,
+    Pyramid,
+    central_pixels,
+)
 from ..._features._neighborhood import radius_in_pixels
+from ..._trees._levels import MAX_OBLIVIOUS_DEPTH
 from .._sampling import count_classes
 from ._auto_context import AutoContext
+from ._framing import is_framed
 
 MANY_IMAGES = 12  # from here on, whole images are held out and position is a cue
 DENSE = 0.25  # labels that cover less of their images are scribbles
 STRIDES = 16, 8, 4, 2  # powers of two, on which the grids of boxes nest
 MIN_CELLS_ACROSS = 48  # fewer leave an image's outlines blocky
 MIN_LABELLED_CELLS = 50_000  # from which more samples add little
-MIN_SURVIVAL = 0.88  # of a class's pixels, on average, when a cell has one label
+# Of a class's pixels, on average, when a cell has one label. Scenes are hard enough
+# that a wider view repays blunter outlines; cells of 2 would save no time, though.
+MIN_SURVIVAL, MIN_SCENE_SURVIVAL = 0.98, 0.88
 N_JUDGED, JUDGED_SIDE = 24, 100  # maps, and pixels across, that tell the survival
 MAX_CONTEXT_CLASSES = 24  # more planes would crowd the image's own out of the draws
-# In cells. Scribbles keep away from borders, where large boxes would mislead.
-PATCH_SIZE, SCENE_RADIUS, SCRIBBLE_RADIUS = 4, 24, 8
+PATCH_SIZE = 4  # cells
+DENSE_RATE, SCRIBBLE_RATE = 0.4, 0.25  # scribbles are soon learned, and want many trees
+
+# Radii are in cells. A pyramid's widest blur stands for the light, and costs little.
+# Large cells are few and their scenes are hard, so they get more trees and samples.
+FREE = {"n_estimators": 128, "max_depth": 10, "max_samples": 400_000, "radius": 24}
+FREE |= {"min_samples_leaf": 5}
+PIXELS = {"n_estimators": 128, "max_depth": 7, "max_samples": 80_000, "radius": 96}
+PIXELS |= {"min_samples_leaf": 1}
+CELLS = PIXELS | {
+    "n_estimators": 256,
+    "max_depth": 8,
+    "max_samples": 200_000,
+    "radius": 24,
+}
 
 
 def typical_shape(labels: Labels) -> tuple[int, ...]:
@@ -39,48 +65,75 @@ def is_dense(labels: Labels) -> bool:
     return bool(labels.counts.sum() >= DENSE * sizes.sum())
 
 
-def shows_scenes(labels: Labels) -> bool:
-    """Tell whether position and the whole image can be learned, not just memorised."""
-    return has_many_images(labels) and is_dense(labels)
+def resolve(
+    params: Mapping[str, Any], survey: Survey, labels: Labels
+) -> SimpleNamespace:
+    """Return the parameters of a forest, with a value in place of each "auto"."""
+    own = SimpleNamespace(**params)
+
+    def default(name: str, value: Any) -> None:
+        if isinstance(params[name], str) and params[name] == "auto":
+            setattr(own, name, value)
+
+    dense, shape = is_dense(labels), typical_shape(labels)
+    framed = dense and is_framed(labels)
+    default("scale", "frame" if framed and survey.value_range.is_rgb else "pixel")
+    # Only in scenes can position and the whole image be learned, not just memorised.
+    own.are_scenes = are_scenes = framed and has_many_images(labels)
+    if own.stride == "auto":
+        radius = np.inf if own.radius == "auto" else radius_in_pixels(own.radius, shape)
+        own.stride = _choose_stride(labels, 2 * radius + 1, are_scenes)
+    own.stride = stride = int(own.stride)
+    is_boosted, is_table = own.learning_rate is not None, labels.images.is_table
+    is_shallow = (
+        own.max_depth == "auto" or (own.max_depth or np.inf) <= MAX_OBLIVIOUS_DEPTH
+    )
+    own.is_oblivious = is_boosted and is_shallow and not is_table
+    sizes = (
+        FREE if not own.is_oblivious else CELLS if stride > 1 or are_scenes else PIXELS
+    )
+    for name, value in sizes.items():
+        default(name, value * stride if name == "radius" else value)
+    own.balance = None
+    if own.class_weight == "auto" and is_boosted and not (are_scenes or is_table):
+        own.balance = "iou" if dense else "share"
+    default("class_weight", "sqrt")
+    default("patch_size", stride * PATCH_SIZE)
+    default("learning_rate", DENSE_RATE if dense else SCRIBBLE_RATE)
+    default("n_stages", 2 if dense else 1)
+    default("augment", dense)
+    default("image_prior", are_scenes)
+    cues = [name for name in CUES if CUES[name].is_default(survey, stride, are_scenes)]
+    default("cues", cues)
+    own.cues = check_cues(own.cues)
+    own.radius = (
+        int(own.radius) if isinstance(own.radius, Integral) else float(own.radius)
+    )
+    return own
 
 
-def choose_prior(image_prior: bool | str, labels: Labels) -> bool:
-    return shows_scenes(labels) if image_prior == "auto" else bool(image_prior)
-
-
-def choose_cues(cues: str | Sequence[str], labels: Labels) -> tuple[str, ...]:
-    if cues == "auto":
-        are_scenes = shows_scenes(labels)
-        return tuple(c for c in CUES if are_scenes or not CUES[c].needs_scenes)
+def check_cues(cues: str | Sequence[str]) -> tuple[str, ...]:
     names = (cues,) if isinstance(cues, str) else tuple(cues)
     if not names or any(name not in [*CUES] for name in names):
         raise ValueError(f"cues must be 'auto' or some of {(*CUES,)}; got {cues!r}.")
     return names
 
 
-def plan_model(
-    params: Any, cues: Sequence[str], value_range: ValueRange, labels: Labels
-) -> AutoContext:
-    """Resolve what a pixel's probes can see into a model that has no trees yet."""
-    stride, radius, patch_size = params.stride, params.radius, params.patch_size
-    shape = typical_shape(labels)
-    if stride == "auto":
-        largest = np.inf if radius == "auto" else radius_in_pixels(radius, shape)
-        stride = _choose_stride(labels, 2 * largest + 1)
-    stride = int(stride)
-    if radius == "auto":
-        radius = stride * (SCENE_RADIUS if is_dense(labels) else SCRIBBLE_RADIUS)
-    radius = int(radius) if isinstance(radius, Integral) else float(radius)
-    patch_size = PATCH_SIZE * stride if patch_size == "auto" else int(patch_size)
-    boxes = Neighborhood.plan(stride, patch_size, radius, shape)
+def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
+    """Lay down what a pixel's probes can see, in a model that has no trees yet."""
+    stride, kind = params.stride, Pyramid if params.is_oblivious else Neighborhood
+    boxes = kind.plan(
+        stride, int(params.patch_size), params.radius, typical_shape(labels)
+    )
     commonest = np.argsort(-labels.counts.sum(axis=0), kind="stable")
     classes = np.sort(commonest[: MAX_CONTEXT_CLASSES if params.n_stages > 1 else 0])
-    features = FeatureSet.plan(cues, value_range, stride)
+    features = FeatureSet.plan(params.cues, survey, stride)
     context = Context(stride, classes)
-    return AutoContext(features, context, boxes, len(commonest), None, ())
+    area = math.prod(typical_shape(labels)) if params.scale == "frame" else None
+    return AutoContext(features, context, boxes, len(commonest), None, (), None, area)
 
 
-def _choose_stride(labels: Labels, largest: float) -> int:
+def _choose_stride(labels: Labels, largest: float, are_scenes: bool) -> int:
     """Return the largest cell that leaves enough samples and keeps thin structures.
 
     Scribbles do not show how thin a structure is, so they get single pixels.
@@ -111,7 +164,9 @@ def _choose_stride(labels: Labels, largest: float) -> int:
     if not (seen := totals[0] > 0).any():
         return 1
     survival = (totals[1:, seen] / totals[0, seen]).mean(axis=1)
-    return max(np.compress(survival >= MIN_SURVIVAL, strides).tolist(), default=1)
+    is_lenient = are_scenes & np.greater(strides, 2)
+    is_kept = survival >= np.where(is_lenient, MIN_SCENE_SURVIVAL, MIN_SURVIVAL)
+    return max(np.compress(is_kept, strides).tolist(), default=1)
 
 
 def class_weights(class_weight: str | Mapping | None, labels: Labels) -> np.ndarray:

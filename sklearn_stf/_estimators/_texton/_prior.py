@@ -10,8 +10,8 @@ from scipy.linalg import eigh
 
 from ..._data import Region, Shape
 from ..._features import FeatureMaps, central_pixels, pool
+from ..._features._products import row_products
 from ..._utils import Record
-from ._products import row_products
 
 PRESENT = 0.03  # the share of an image at which a class counts as fully present
 RIDGE = 0.1  # small beside a kernel's diagonal of 1: labels of presence are clean

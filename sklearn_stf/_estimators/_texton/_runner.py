@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._data import Region
-from ..._features import FeatureMaps, PlaneStack, share_grids, stretch
+from ..._features import FeatureMaps, PlaneStack, PyramidStack, share_grids, stretch
 from ..._trees import Samples
 from ..._trees._leaves import softmax
 from ..._utils import count_threads, thread_map
@@ -29,8 +29,9 @@ class StageRunner:
         self.scores: list[Any] = [None] * len(crops)
         self._grids = [crop.grid(model.stride) for crop in crops]
         groups = [*model.features.groups, model.context]
+        stack: Any = PyramidStack if model.neighborhood.is_planar else PlaneStack
         self._stacks = [
-            PlaneStack(model.neighborhood, crops, step, n_planes)
+            stack(model.neighborhood, crops, step, n_planes)
             for step, n_planes, _ in share_grids(groups)
             if n_planes
         ]
@@ -46,6 +47,20 @@ class StageRunner:
         buffers = [stack.address(which) for stack in self._stacks]
         return Samples(buffers, *np.empty((2, 0), np.int32))
 
+    def open(
+        self, owners: np.ndarray, rows: np.ndarray, cols: np.ndarray
+    ) -> tuple[Samples, np.ndarray]:
+        """Return cells of any crops as samples, and the next stage's first scores."""
+        origins = np.cumsum(self._grids, axis=0) - self._grids
+        at = np.add([rows, cols], origins[owners].T).astype(np.int32, order="C")
+        scores = np.zeros((len(owners), self.model.n_classes), np.float32)
+        if self.scores[0] is not None:
+            ends = np.cumsum(np.bincount(owners, minlength=len(origins)))
+            runs = np.split(np.argsort(owners, kind="stable"), ends[:-1])
+            for previous, own in zip(self.scores, runs, strict=True):
+                scores[own] = self.model.trust * previous[rows[own], cols[own]]
+        return self.planes.at(*at), scores
+
     def run(
         self, i: int, stage: Stage, prior: Any, folds: Folds, cells: Region
     ) -> None:
@@ -57,13 +72,14 @@ class StageRunner:
         else:
             scores = np.zeros((*Region.whole(grid).cells(step).shape, n_classes), "f4")
 
+        if self.model.offsets is not None and stage is self.model.stages[-1]:
+            scores += self.model.offsets
+
         def vote(block: Region, samples: Samples) -> None:
             part = np.ascontiguousarray(scores[block.slices]).reshape(-1, n_classes)
             if isinstance(folds, np.ndarray):
                 own = folds[::step, ::step][block.slices].ravel()
-                for fold in np.unique(own):
-                    some = own == fold
-                    part[some] = stage.vote(samples.take(some), part[some], fold)
+                stage.vote_by_fold(samples, part, own)
             else:
                 stage.vote(samples, part, folds)
             if not np.may_share_memory(part, scores):
@@ -97,7 +113,7 @@ class StageRunner:
         planes = self._address(slice(i, i + 1)) if len(self.scores) > 1 else self.planes
         height, width = cells.shape
         n_threads = count_threads(self.n_jobs) if height * width > MIN_SHARED else 1
-        wide = min(width, max(planes.block_size // height, MIN_WIDTH))
+        wide = -(width // -max(width // max(planes.block_size // height, MIN_WIDTH), 1))
         tall = min(max(planes.block_size // wide, 1), math.ceil(height / n_threads))
 
         def run(block: Region) -> None:

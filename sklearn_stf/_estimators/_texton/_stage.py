@@ -1,28 +1,24 @@
 """One forest of a segmenter: how its trees are grown and how they vote."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from ..._trees import Forest, Samples
+from ..._trees import Forest, ObliviousForest, Samples
 from ..._trees._leaves import LEAF_PADDING, add_votes, softmax, sum_by_leaf
+from ..._trees._levels import add_votes_by_row, come_in_rows, pack_votes
 from ..._utils import Record, checkpoint
-from .._sampling import cross_tabulate, draw_evenly
+from .._sampling import cross_tabulate
+from ._growers import FreeGrower, ObliviousGrower
 
 # A boosted leaf holds a Newton step on the log loss, damped, clipped and in a byte.
-DAMPING = 3  # keeps a leaf of a few samples from a full step
 MAX_STEP = 3  # a byte then resolves 1/40 of a unit
 ZERO = 128  # the byte that stands for no step
-# A boosted tree chooses its splits on a few of the samples, hard ones more often.
-SPLIT_SHARE = 1 / 25
-MIN_SPLIT_SAMPLES = 4000
-MIN_DOUBT = 0.001  # gives the easiest samples a chance too
 # Boosting stops once it has learned its samples: more trees would only memorise them.
-MAX_DOUBT = 0.05
+MAX_DOUBT = 0.02
 MAX_ERRORS = 0.001
 
-Grower = Callable[[Samples, np.ndarray], tuple[np.ndarray, np.ndarray]]
 Tree = tuple[np.ndarray, np.ndarray]  # nodes, and a row of votes for each leaf
 
 
@@ -52,14 +48,23 @@ class Stage(Record):
             and (self.vote_unit is None or 0 < self.vote_unit <= 1)
         )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.forest, ObliviousForest):
+            object.__setattr__(self, "_packed", pack_votes(self.votes))
+
     @classmethod
     def join(
-        cls, groups: Sequence[Sequence[Tree]], learning_rate: float | None, step: int
+        cls,
+        kind: type[Forest],
+        groups: Sequence[Sequence[Tree]],
+        learning_rate: float | None,
+        step: int,
     ) -> Self:
         nodes, votes = zip(*(tree for group in groups for tree in group), strict=True)
         starts = tuple(np.cumsum([0, *map(len, groups)]).tolist())
         unit = learning_rate and _vote_unit(learning_rate)
-        return cls(Forest.join(nodes), np.vstack(votes), starts, unit, step)
+        return cls(kind.join(nodes), np.vstack(votes), starts, unit, step)
 
     @property
     def n_groups(self) -> int:
@@ -72,34 +77,50 @@ class Stage(Record):
         first = 0 if fold is None else fold % self.n_groups
         last = self.n_groups if fold is None else first + 1
         trees = slice(self.group_starts[first], self.group_starts[last])
-        leaves = self.forest.apply(samples, trees)
         if self.vote_unit is None:
-            add_votes(leaves, self.votes, 0, 1 / (255 * len(leaves)), scores)
+            zero, scale = 0, 1 / (255 * (trees.stop - trees.start))
         else:
-            scale = self.vote_unit / (last - first)
-            add_votes(leaves, self.votes, self.zero, scale, scores)
+            zero, scale = self.zero, self.vote_unit / (last - first)
+        if isinstance(self.forest, ObliviousForest) and come_in_rows(samples):
+            add_votes_by_row(
+                samples, self.forest, trees, vars(self)["_packed"], zero, scale, scores
+            )
+        else:
+            add_votes(
+                self.forest.apply(samples, trees), self.votes, zero, scale, scores
+            )
+        return scores
+
+    def vote_by_fold(
+        self, samples: Samples, scores: np.ndarray, folds: np.ndarray
+    ) -> np.ndarray:
+        """Add to ``scores`` the vote of the group that is blind to each one's fold."""
+        for fold in range(folds.min(), folds.max() + 1):
+            some = np.flatnonzero(folds == fold)
+            scores[some] = self.vote(samples.take(some), scores[some], fold)
         return scores
 
 
-def grow_single(grow: Grower, samples: Samples, classes: np.ndarray, n: int) -> Tree:
+def grow_single(
+    grower: FreeGrower, samples: Samples, classes: np.ndarray, n: int
+) -> Tree:
     """Grow a tree whose leaves hold the distributions of ``n`` classes."""
-    nodes, leaves = grow(samples, classes)
+    nodes, leaves = grower.grow(samples, classes)
     counts = cross_tabulate(leaves, classes, (len(nodes) + 1, n))
     return nodes, _pad(255 * counts / counts.sum(axis=1, keepdims=True))
 
 
 def grow_boosted(
-    grow: Grower,
+    grower: FreeGrower | ObliviousGrower,
     samples: Samples,
     classes: np.ndarray,
     scores: np.ndarray,
     n_trees: int,
     learning_rate: float,
-    rng: np.random.Generator,
+    min_samples_leaf: int,
 ) -> list[Tree]:
     """Grow trees that each correct ``scores``, the log-probabilities so far."""
     n, n_classes = scores.shape
-    n_split = min(n, max(round(SPLIT_SHARE * n), MIN_SPLIT_SAMPLES))
     truth = np.arange(n) * n_classes + classes
     proba = np.empty_like(scores)
     trees: list[Tree] = []
@@ -109,15 +130,14 @@ def grow_boosted(
         doubt = 1 - proba.take(truth)
         if trees and doubt.mean() < MAX_DOUBT and _are_learned(classes, doubt):
             break
-        odds = np.cumsum(np.sqrt(doubt + MIN_DOUBT), dtype=np.float64)
-        hard = odds[:-1].searchsorted(draw_evenly(odds[-1], n_split, rng), "right")
-        nodes, _ = grow(samples.take(hard), classes[hard])
-        leaves = Forest.join([nodes]).apply(samples)
-        expected, variance = sum_by_leaf(leaves, proba, len(nodes) + 1)
-        found = cross_tabulate(leaves[0], classes, expected.shape)
-        step = (found - expected) / (variance + DAMPING)
+        nodes, leaves = grower.correct(samples, classes, proba, doubt)
+        expected, variance = sum_by_leaf(leaves[None], proba, len(nodes) + 1)
+        found = cross_tabulate(leaves, classes, expected.shape)
+        step = (found - expected) / (variance + grower.damping(n))
+        if len(nodes):  # an oblivious tree cannot help having small leaves
+            step[found.sum(axis=1) < min_samples_leaf] = 0
         votes = _pad(ZERO + (ZERO - 1) * np.clip(step / MAX_STEP, -1, 1))
-        add_votes(leaves, votes, ZERO, _vote_unit(learning_rate), scores)
+        add_votes(leaves[None], votes, ZERO, _vote_unit(learning_rate), scores)
         trees.append((nodes, votes))
     return trees
 

@@ -8,6 +8,12 @@ import numpy as np
 
 Fields = dict[str, Any]
 
+# The values with which a refit reads images as format 1's release did.
+NEW_PARAMS: dict[str, Fields] = {
+    "SemanticTextonForestClassifier": {"rgb": True, "scale": "pixel"},
+    "CSSRelabeler": {"rgb": True},
+}
+
 
 def migrate(node: Any) -> Any:
     """Convert any part of a document, from the inside out."""
@@ -24,6 +30,7 @@ def migrate(node: Any) -> Any:
             state = (
                 _take_state(name, attributes) if "_value_range" in attributes else {}
             )
+            params |= NEW_PARAMS.get(name, {})
             return {"estimator": [name, params, state, attributes]}
         case dict():
             return {tag: migrate(content) for tag, content in node.items()}
@@ -57,17 +64,23 @@ def _take_state(name: str, attributes: Fields) -> Fields:
         return {name: attributes.pop(name) for name in names}
 
     state = {"value_range_": attributes.pop("_value_range"), **take("n_features_in_")}
+    value_range, has_three = (
+        _fields(state["value_range_"]),
+        state["n_features_in_"] == 3,
+    )
+    value_range["is_rgb"] = has_three and value_range["kind"] != "table"
     segmenter = "classes_", "ignore_label_"
     match name:
         case "SemanticTextonForestClassifier":
             state |= take(*segmenter, "cues_", "radius_", "stride_")
             state |= take("_n_trees", "_typical_shape")
-            state["model_"] = attributes.pop("_cascade")
+            state |= {"model_": attributes.pop("_cascade"), "scale_": "pixel"}
         case "BagOfSemanticTextons":
             state |= take("estimator_")
         case "CSSRelabeler":
             state |= take(*segmenter, "estimator_")
             state["_refinement"] = _refinement(is_rgb=state["n_features_in_"] == 3)
+            state["structure_"] = _record("Structure", reach=80, protection=None)
         case "GeometricContextTransformer":
             state |= take("estimator_", "side_estimator_")
             state |= {"_method": _layout_method(), "_gradients": _oriented_gradients()}
@@ -100,6 +113,9 @@ def _cascade(old: Fields) -> Fields:
         n_classes=old["n_classes"],
         prior=old["prior"],
         stages=old["stages"],
+        offsets=None,
+        frame_area=None,
+        max_zoom=1.3,
         trust=0.6,
     )
 
@@ -185,6 +201,7 @@ def _panning() -> Fields:
 def _refinement(is_rgb: bool) -> Fields:
     return _record(
         "Refinement",
+        as_hsv=is_rgb,
         plain_share=0.2 if is_rgb else 0.6,
         weight=1 if is_rgb else 4,
         max_steps=7,
@@ -268,7 +285,12 @@ RECORDS: dict[str, Callable[[Fields], Fields]] = {
     "Pyramid": _pyramid,
     "Stage": _stage,
     "ValueRange": lambda old: _record(
-        "ValueRange", **old, fill_reach=48, fill_level=128
+        "ValueRange",
+        **old,
+        curved=_tuple([]),
+        knots=None,
+        fill_reach=48,
+        fill_level=128,
     ),
     "Voters": lambda old: _record("Voters", **old),
     "Votes": _votes,

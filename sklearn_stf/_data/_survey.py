@@ -1,0 +1,122 @@
+"""What a few training images tell about their channels."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ._images import Images
+from ._labels import Labels
+from ._region import Region
+from ._values import ValueRange
+
+N_IMAGES, N_ROWS, ROW_LENGTH = 8, 32, 512  # that give pairs of neighbours
+MIN_AGREEMENT = 0.5  # of the channels' detail; photos have 0.7 or more
+N_PER_CLASS = 256  # labelled pixels of each image
+# One byte is too coarse if it stands for this much of a class, and of a second one.
+CROWDED, SHARED = 1 / 2, 1 / 10
+N_KNOTS = 33
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Images and the range of their values. Pixels are read only if asked for."""
+
+    images: Images
+    value_range: ValueRange
+
+    @cached_property
+    def neighbors(self) -> np.ndarray:
+        """The bytes of pixels and of those to their right, as (2, n, n_channels)."""
+        chosen = self.images.survey(N_IMAGES)
+        pairs = [np.zeros((2, 1, self.value_range.n_channels), np.uint8)]  # never empty
+        for i in chosen:
+            source = self.value_range.open(self.images, i, keep=True)
+            height, width = source.shape
+            step = max(height * len(chosen) // N_ROWS, 1)
+            left = max(width - ROW_LENGTH, 0) // 2
+            rows = slice(min(step, height) // 2, None, step)
+            values = source.fetch((rows, slice(left, left + ROW_LENGTH)))
+            pixels, missing = self.value_range.to_bytes(values)
+            both = np.array([pixels, np.roll(pixels, -1, axis=1)])
+            if missing is not None:
+                both = both[:, ~(missing | np.roll(missing, -1, axis=1))]
+            pairs.append(both.reshape(2, -1, source.n_channels))
+        return np.concatenate(pairs, axis=1)
+
+    def with_rgb(self, rgb: bool | str) -> Self:
+        """Settle the parameter ``rgb``: in a photo, the channels share their detail."""
+        has_three = self.value_range.n_channels == 3 and not self.images.is_table
+        if not has_three or rgb != "auto":
+            return self._with(is_rgb=has_three and bool(rgb))
+        detail = np.subtract(*self.neighbors, dtype=np.int64)
+        products = detail.T @ detail
+        norms = np.sqrt(products.diagonal())
+        agrees = (products >= MIN_AGREEMENT * np.outer(norms, norms)).all()
+        return self._with(is_rgb=bool(agrees))
+
+    def with_curves(self, labels: Labels) -> Self:
+        """Equalise each channel in which even steps would merge classes.
+
+        Every class then gets as many of the 256 levels as any other.
+        """
+        value_range = self.value_range
+        if value_range.keeps_bytes and value_range.kind == "uint8":
+            return self
+        values, levels, classes = self._sample_classes(labels)
+        n_channels, sizes = value_range.n_channels, np.bincount(classes)
+        shares = np.zeros((2, n_channels * 256))  # the largest two of any classes
+        for own in np.split(
+            levels + 256 * np.arange(n_channels), np.cumsum(sizes)[:-1]
+        ):
+            share = np.bincount(own.ravel(), None, n_channels * 256) / max(len(own), 1)
+            shares[1] = np.maximum(shares[1], np.minimum(shares[0], share))
+            shares[0] = np.maximum(shares[0], share)
+        merged = np.flatnonzero((shares[0] >= CROWDED) & (shares[1] >= SHARED))
+        curved = {
+            int(k)
+            for k, level in zip(*np.divmod(merged, 256), strict=True)
+            if np.ptp(values[levels[:, k] == level, k]) > 0
+        }
+        if not curved:
+            return self
+        weights = 1 / sizes[classes]
+        knots = [_equalize(values[:, k], weights) for k in sorted(curved)]
+        return self._with(curved=tuple(sorted(curved)), knots=np.array(knots))
+
+    def _with(self, **changes: Any) -> Self:
+        return replace(self, value_range=replace(self.value_range, **changes))
+
+    def _sample_classes(self, labels: Labels) -> tuple[np.ndarray, ...]:
+        """Return the values, bytes and classes of some pixels, sorted by class."""
+        rng, value_range, parts = np.random.RandomState(0), self.value_range, []
+        richest = labels.counts.argmax(axis=0).tolist()
+        for i in sorted({*richest, *self.images.survey(N_IMAGES)}):
+            source = value_range.open(self.images, i, keep=True)
+            read_classes = labels.open(i, source)
+            rates = N_PER_CLASS / np.maximum(labels.counts[i], 1)
+            for band in Region.whole(source.shape).bands():
+                classes = read_classes(band)
+                at = np.flatnonzero(classes >= 0)
+                at = at[rng.random_sample(len(at)) < rates[classes.take(at)]]
+                if len(at):
+                    pixels = source.read(band)[np.unravel_index(at, band.shape)]
+                    is_finite = np.isfinite(pixels).all(axis=1)
+                    pixels, at = pixels[is_finite], at[is_finite]
+                    levels = value_range.to_bytes(pixels)[0]
+                    parts.append(
+                        (value_range.convert(pixels), levels, classes.take(at))
+                    )
+        values, levels, classes = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(classes, kind="stable")
+        return values[order], levels[order], classes[order]
+
+
+def _equalize(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return rising knots, with as much weight between any two in a row."""
+    shares = np.linspace(0, 1, N_KNOTS)
+    distinct = np.unique(
+        np.quantile(values, shares, method="inverted_cdf", weights=weights)
+    )
+    return np.interp(shares, np.linspace(0, 1, len(distinct)), distinct)

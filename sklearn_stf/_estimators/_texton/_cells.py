@@ -1,0 +1,75 @@
+"""The labelled cells of the training crops, and draws from them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from ..._utils import thread_map
+from .._sampling import count_classes, count_samples, draw_evenly, weighted_quotas
+from ._crops import TrainingCrop
+from ._folds import N_FOLDS
+
+MIN_SEEN = 1 / 4  # of a class: one that lives in a fold would be lost by holding it out
+N_PLACES = 1000  # cells of a class; a class in more places than this is everywhere
+
+
+class LabelledCells:
+    """All labelled cells of the crops, sorted by class, and the classes' weights."""
+
+    def __init__(
+        self, crops: list[TrainingCrop], weights: np.ndarray, n_jobs: int | None
+    ) -> None:
+        def collect(crop: TrainingCrop) -> tuple[np.ndarray, ...]:
+            cells = np.flatnonzero(crop.classes >= 0).astype(np.int32)
+            folds = np.empty(crop.classes.shape, np.int8)
+            folds[...] = -1 if crop.folds is None else crop.folds
+            return crop.classes.take(cells), cells, folds.take(cells)
+
+        parts = thread_map(collect, crops, n_jobs)
+        self.grids = np.array([crop.classes.shape for crop in crops], np.int32)
+        self.starts = np.cumsum([0] + [len(part[0]) for part in parts])
+        classes, self.cells, self.folds = map(np.concatenate, zip(*parts, strict=True))
+        if len(classes) == 0:
+            raise ValueError("There is no labelled pixel whose values are finite.")
+        self.weights, self.counts = weights, count_classes(classes, len(weights))
+        order = np.argsort(classes, kind="stable").astype(np.int32)
+        self.by_class = np.split(order, np.cumsum(self.counts)[:-1])
+
+    def locate(self, chosen: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the crops, rows and columns of some of the cells."""
+        crops = np.searchsorted(self.starts, chosen, side="right") - 1
+        return crops, *np.divmod(self.cells[chosen], self.grids[crops, 1])
+
+    def draw(
+        self, max_samples: float, rng: Generator, fold: int = 0, n_folds: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw cells, outside a fold if there are folds. Return them and their classes.
+
+        Weighting is by resampling, so that the trees only ever count.
+        """
+        pools = self.by_class
+        if n_folds:
+            held_out = np.append(np.arange(N_FOLDS) % n_folds == fold, False)
+            seen = [each[~held_out.take(self.folds.take(each))] for each in pools]
+            pairs = zip(seen, pools, strict=True)
+            pools = [a if len(a) > MIN_SEEN * len(b) else b for a, b in pairs]
+        n = min(count_samples(max_samples, len(self.cells)), sum(map(len, pools)))
+        quotas = weighted_quotas(self.counts, n, self.weights)
+        drawn = [
+            pool.take(draw_evenly(len(pool), quota, rng).astype(int), mode="clip")
+            for pool, quota in zip(pools, quotas, strict=True)
+        ]
+        classes = np.repeat(np.arange(len(quotas), dtype=np.int32), quotas)
+        return np.concatenate(drawn), classes
+
+    def count_places(self, sides: Sequence[float]) -> np.ndarray:
+        """Return, for each side in cells, the blocks that each class is in, summed."""
+        some = [members[:: len(members) // N_PLACES + 1] for members in self.by_class]
+        crops, rows, cols = self.locate(np.concatenate(some))
+        crops += np.repeat(np.arange(len(some)) * len(self.grids), list(map(len, some)))
+        blocks = [
+            (crops << 40) + (rows // side << 20) + cols // side
+            for side in np.ceil(sides).astype(np.int64)
+        ]
+        return np.array([len(np.unique(each)) for each in blocks])

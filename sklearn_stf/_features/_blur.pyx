@@ -1,0 +1,99 @@
+"""A pyramid of ever wider binomial blurs, whose upper levels keep only some rows."""
+
+from libc.stdint cimport uint8_t, uint16_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+
+def build_pyramid(
+    const uint8_t[:, :, ::1] planes,
+    const Py_ssize_t[::1] row_steps,
+    Py_ssize_t border,
+    uint8_t[:, :] out,
+):
+    """Write each plane's levels, one below the other, to a row of ``out``.
+
+    Level 0 is the plane, and level ``j`` blurs the one before with the taps 1 2 1, set
+    ``2 ** (j - 1)`` apart. It has one row for every ``row_steps[j]``, which stay or
+    double from level to level. Every row repeats its ends ``border`` times.
+    """
+    cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2]
+    cdef Py_ssize_t pitch = width + 2 * border, n_levels = row_steps.shape[0]
+    steps = np.asarray(row_steps)
+    if (
+        min(height, width, border + 1, n_levels) < 1
+        or n_levels > 32
+        or steps[0] != 1
+        or not np.isin(steps[1:] / steps[: n_levels - 1], (1, 2)).all()
+        or (out.shape[0], out.strides[1]) != (planes.shape[0], 1)
+        or out.shape[1] != -(height // -steps).sum() * pitch
+    ):
+        raise ValueError("The levels do not fit the planes.")
+    cdef uint16_t[::1] sums = np.empty(3 * width, np.uint16)
+    cdef Py_ssize_t k, j, y, n_rows, gap
+    cdef uint8_t* level
+    with nogil:
+        for k in range(planes.shape[0]):
+            level, n_rows = &out[k, border], height
+            for y in range(height):
+                memcpy(level + y * pitch, &planes[k, y, 0], width)
+                repeat_ends(level + y * pitch, width, border)
+            for j in range(1, n_levels):
+                gap = <Py_ssize_t>1 << (j - 1)
+                blur(
+                    level,
+                    n_rows,
+                    width,
+                    border,
+                    row_steps[j] // row_steps[j - 1],
+                    gap // row_steps[j - 1],
+                    min(gap, width),
+                    &sums[width],
+                )
+                level += n_rows * pitch
+                n_rows = (height + row_steps[j] - 1) // row_steps[j]
+
+
+cdef inline void repeat_ends(
+    uint8_t* row, Py_ssize_t width, Py_ssize_t border
+) noexcept nogil:
+    memset(row - border, row[0], border)
+    memset(row + width, row[width - 1], border)
+
+
+cdef void blur(
+    uint8_t* level,
+    Py_ssize_t n_rows,
+    Py_ssize_t width,
+    Py_ssize_t border,
+    Py_ssize_t thinning,
+    Py_ssize_t dy,
+    Py_ssize_t dx,
+    uint16_t* sums,
+) noexcept nogil:
+    """Write the next level below this one. ``sums`` has room for ``dx`` either side."""
+    cdef Py_ssize_t x, y, first, last, pitch = width + 2 * border
+    cdef const uint8_t* a
+    cdef const uint8_t* b
+    cdef const uint8_t* c
+    cdef const uint8_t* d
+    cdef uint8_t* out
+    cdef uint16_t left, right
+    for y in range((n_rows + thinning - 1) // thinning):
+        # The middle tap is shared by the two rows that become one.
+        first, last = y * thinning, y * thinning + thinning - 1
+        a, b = level + max(last - dy, 0) * pitch, level + first * pitch
+        c = level + min(last, n_rows - 1) * pitch
+        d = level + min(first + dy, n_rows - 1) * pitch
+        for x in range(width):
+            sums[x] = a[x] + b[x] + c[x] + d[x]
+        left, right = sums[0], sums[width - 1]
+        for x in range(dx):
+            sums[x - dx] = left
+        for x in range(dx):
+            sums[width + x] = right
+        out = level + (n_rows + y) * pitch
+        for x in range(width):
+            out[x] = <uint16_t>(sums[x - dx] + 2 * sums[x] + sums[x + dx] + 8) >> 4
+        repeat_ends(out, width, border)

@@ -1,0 +1,113 @@
+"""Boxes as the levels of a pyramid, in planes along whose rows trees can run."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+from .._data import Shape
+from .._utils import share_out, thread_map
+from ._blur import build_pyramid
+from ._feature_set import FeatureMaps
+from ._neighborhood import BoxSize, Neighborhood
+from ._resampling import THREADED
+from ._stack import Buffer
+
+SPARE = 192  # bytes after a plane: a row's last vector may read beyond it
+MAX_LEVEL = 20
+
+
+class Pyramid(Neighborhood):
+    """A neighbourhood whose boxes are binomial blurs, each twice as wide as the last.
+
+    They cost a tenth of exact boxes. A radius takes the level of the nearest variance.
+    """
+
+    is_planar: ClassVar[bool] = True
+    min_steps: float = 4  # rows in a blur's reach
+    max_offset: int = 32  # cells beyond the patch, which every row is padded by
+
+    def size_of(self, radius: float) -> BoxSize:
+        level = round(math.log2((radius + 0.5) / self.stride * math.sqrt(2)))
+        reach = 2 ** min(max(level, 1), MAX_LEVEL)
+        slack = min(self.overhang * radius / self.stride, self.max_offset)
+        return BoxSize(radius, reach, self.row_step(reach), self.offsets(slack))
+
+    def row_step(self, reach: int) -> int:
+        return min(2 ** max(int(math.log2(reach / self.min_steps)), 0), self.max_step)
+
+    def bytes_per_plane(self, shape: Sequence[int]) -> float:
+        return sum(1 / step for step in _row_steps(self, shape))
+
+
+class PyramidStack:
+    """A `PlaneStack` for a `Pyramid`: planes lie one after another, row by row.
+
+    Levels keep every column, and so do planes of a coarser ``step``.
+    """
+
+    def __init__(
+        self, pyramid: Pyramid, crops: list[FeatureMaps], step: int, n_planes: int
+    ) -> None:
+        self._cell = step // pyramid.stride
+        self._grids = [crop.grid(pyramid.stride) for crop in crops]
+        self._layouts = [
+            _lay_out(pyramid, crop.image_shape, grid)
+            for crop, grid in zip(crops, self._grids, strict=True)
+        ]
+        self._starts = np.cumsum([0] + [layout[0] for layout in self._layouts])
+        # The spare row lets Samples prove, from two maxima, that all reads are inside.
+        size = self._starts[-1] + max(each[-1].max() for each in self._layouts) + SPARE
+        # An odd number of cache lines keeps the planes from competing for the same.
+        self._data = np.empty((n_planes, (size // 64 | 1) * 64), np.uint8)
+
+    def fill(
+        self, i: int, planes: np.ndarray, first: int = 0, n_jobs: int | None = None
+    ) -> None:
+        """Make ``planes`` those of crop ``i`` from number ``first`` on."""
+        _, row_steps, border, _, _ = self._layouts[i]
+        planes = planes.transpose(2, 0, 1)
+        if self._cell > 1:
+            rows, cols = (np.arange(n) // self._cell for n in self._grids[i])
+            planes = planes[:, rows][..., cols]
+        out = self._data[first:][: len(planes), self._starts[i] : self._starts[i + 1]]
+
+        def build(some: slice) -> None:
+            own = np.ascontiguousarray(planes[some])
+            build_pyramid(own, row_steps, border, out[some])
+
+        n_threads = n_jobs if planes.size > THREADED else 1
+        thread_map(build, share_out(len(planes), n_threads), n_jobs)
+
+    def address(self, which: slice = slice(None)) -> Buffer:
+        """Address the cells of some crops, which follow each other on both axes."""
+        parts = list(zip(self._starts[:-1][which], self._layouts[which], strict=True))
+        row_table = np.hstack([start + layout[-2] for start, layout in parts])
+        col_table = np.hstack([layout[-1] for _, layout in parts])
+        return Buffer(self._data, row_table, col_table, len(self._data))
+
+
+def _row_steps(pyramid: Pyramid, shape: Sequence[int]) -> np.ndarray:
+    top = _level(pyramid.sizes(shape)[-1])
+    return np.array([1] + [pyramid.row_step(2 << j) for j in range(top)], np.intp)
+
+
+def _level(size: BoxSize) -> int:
+    return int(2 * size.half_width).bit_length() - 2 if size.radius else 0
+
+
+@lru_cache(maxsize=8)
+def _lay_out(pyramid: Pyramid, shape: Shape, grid: Shape) -> tuple:
+    """Return the bytes of a plane, its levels' steps, its border and two tables."""
+    sizes, steps = pyramid.sizes(shape), _row_steps(pyramid, shape)
+    (height, width), border = grid, max(int(abs(s.offsets).max()) for s in sizes)
+    pitch, first_rows = width + 2 * border, np.r_[0, np.cumsum(-(height // -steps))]
+    rows, cols = [], []
+    for size in sizes:
+        level, offsets = _level(size), size.offsets[:, None]
+        y = (np.arange(height) + offsets).clip(0, height - 1)
+        rows.append((first_rows[level] + y // steps[level]) * pitch)
+        cols.append(np.arange(width) + offsets + border)
+    return first_rows[-1] * pitch, steps, border, np.vstack(rows), np.vstack(cols)

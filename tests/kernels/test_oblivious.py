@@ -1,0 +1,179 @@
+"""Oblivious trees, the pyramid that they read, and its filters, against plain NumPy."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import correlate1d
+from strategies import byte_images, rngs
+
+from sklearn_stf._data import Region
+from sklearn_stf._features import FeatureMaps, Pyramid, PyramidStack
+from sklearn_stf._features._blur import build_pyramid
+from sklearn_stf._features._components import Components
+from sklearn_stf._features._derivatives import measure_derivatives
+from sklearn_stf._trees import NODE_DTYPE, ObliviousForest, Samples, unfold
+from sklearn_stf._trees._leaves import add_votes
+from sklearn_stf._trees._levels import (
+    add_votes_by_row,
+    choose_levels,
+    descend_levels,
+    pack_votes,
+)
+from sklearn_stf._trees._oblivious import THRESHOLDS
+
+
+def blur(values, gap):
+    taps = np.zeros(2 * gap + 1)
+    taps[::gap] = 0.25, 0.5, 0.25
+    down = correlate1d(values / 1, taps, 0, mode="nearest")
+    return correlate1d(down, taps, 1, mode="nearest")
+
+
+def planar_samples(image, radius, step=1):
+    shape = image.shape[:2]
+    pyramid = Pyramid.plan(1, 5, radius, shape)
+    maps = FeatureMaps([image], Region.whole(shape), shape)
+    stack = PyramidStack(pyramid, [maps], 1, image.shape[2])
+    stack.fill(0, image)
+    rows, cols = np.indices(shape, np.int32)[:, :, ::step].reshape(2, -1).copy()
+    return Samples([stack.address()], rows, cols), pyramid
+
+
+def random_levels(depth, n_slots, n_channels, rng):
+    levels = np.zeros(depth, NODE_DTYPE)
+    for side in "ab":
+        for name, n in zip(
+            levels[side].dtype.names, (n_slots, n_slots, n_channels), strict=True
+        ):
+            levels[side][name] = rng.integers(n, size=depth)
+    levels["feature_type"] = rng.integers(4, size=depth)
+    lowest, highest = THRESHOLDS[levels["feature_type"]].T
+    levels["threshold"] = rng.integers(lowest - 30, highest + 30).clip(lowest, highest)
+    return levels
+
+
+@given(byte_images(), st.sampled_from([1, 2]), st.sampled_from([1, 2, 5, 21]), rngs)
+def test_all_ways_down_agree(image, step, n_classes, rng):
+    image = np.tile(image, (1, rng.choice([1, 1, 90]), 1))[:6]
+    samples, pyramid = planar_samples(image, 12, step)
+    depths = rng.choice([0, 1, 3, 8, 9, 12], rng.choice([1, 4, 7]))
+    n_slots = pyramid.slot_counts.sum()
+    trees = [random_levels(depth, n_slots, image.shape[2], rng) for depth in depths]
+    forest = ObliviousForest.join([unfold(levels) for levels in trees])
+    leaves = forest.apply(samples)
+    found = [descend_levels(samples, levels) for levels in trees]
+    assert_array_equal(leaves - forest.first_leaves[:, None], found)
+
+    votes = rng.integers(256, size=(forest.n_leaves, 32), dtype=np.uint8)
+    some = slice(rng.integers(len(trees)), None)
+    expected, scores = np.ones((2, samples.size, n_classes), np.float32)
+    add_votes(leaves[some], votes, 128, 0.1, expected)
+    add_votes_by_row(samples, forest, some, pack_votes(votes), 128, 0.1, scores)
+    assert_array_equal(scores, expected)
+
+
+def test_many_trees_do_not_overflow_their_sums():
+    samples, _ = planar_samples(np.zeros((1, 9, 1), np.uint8), 0)
+    forest = ObliviousForest.join([unfold(np.zeros(0, NODE_DTYPE))] * 601)
+    votes, scores = np.full((601, 16), 255, np.uint8), np.zeros((9, 5), np.float32)
+    add_votes_by_row(samples, forest, slice(None), pack_votes(votes), 0, 1, scores)
+    assert_array_equal(scores, 601 * 255)
+
+
+def test_trees_that_are_not_full_are_refused():
+    nodes = np.zeros(2, NODE_DTYPE)
+    nodes["left"], nodes["right"], nodes["threshold"] = [~0, ~1], [1, ~2], 1
+    with pytest.raises(ValueError, match="not oblivious"):
+        ObliviousForest.join([nodes])
+
+
+@given(st.integers(1, 80), st.integers(2, 5), rngs)
+def test_each_level_takes_the_best_test(n, n_classes, rng):
+    features = rng.integers(-9, 9, (n, 11), np.int16)
+    thresholds = rng.integers(-9, 9, (2, 11), np.int16)
+    credit = rng.uniform(0.5, 1, 11).astype(np.float32)
+    classes, rivals = rng.integers(n_classes, size=(2, n), dtype=np.int32)
+    chosen, gains = choose_levels(
+        features, thresholds, credit, classes, rivals, n_classes, 4
+    )
+
+    gradients = np.eye(n_classes)[classes] - np.eye(n_classes)[rivals]
+    sides = (features[:, None] >= thresholds).reshape(n, -1)
+
+    def score(leaves):
+        groups = [gradients[leaves == leaf] for leaf in np.unique(leaves)]
+        return sum((g.sum(axis=0) ** 2).sum() / (len(g) + 3) for g in groups)
+
+    leaves = np.zeros(n, int)
+    for level in range(4):
+        expected = [score(2 * leaves + side) - score(leaves) for side in sides.T]
+        expected *= np.tile(credit, 2)
+        if level == len(chosen):
+            assert expected.max() < 1e-4
+            break
+        assert_allclose(
+            [expected[chosen[level]], gains[level]], expected.max(), atol=1e-4
+        )
+        leaves = 2 * leaves + sides[:, chosen[level]]
+
+
+@given(byte_images(), st.integers(0, 3))
+def test_pyramid_levels_are_rounded_blurs(image, border):
+    planes = np.ascontiguousarray(image.transpose(2, 0, 1))
+    n, height, width = planes.shape
+    out = np.empty((n, 6, height, width + 2 * border), np.uint8)
+    build_pyramid(planes, np.ones(6, np.intp), border, out.reshape(n, -1))
+    for plane, levels in zip(planes, out, strict=True):
+        for j, level in enumerate(levels):
+            assert_array_equal(level, np.pad(plane, [(0, 0), (border, border)], "edge"))
+            plane = np.floor(blur(plane, 2**j) + 0.5)
+
+
+def test_a_probe_of_any_size_is_centred_where_it_says():
+    ramps = np.indices((256, 256), np.uint8).transpose(1, 2, 0)
+    samples, pyramid = planar_samples(ramps, 24)
+    radii, offsets = pyramid.describe_slots((256, 256))
+    nodes = np.zeros((2, len(radii)), NODE_DTYPE)
+    nodes["a"]["channel"][1] = 1
+    nodes["a"]["row_slot"] = nodes["a"]["col_slot"] = np.arange(len(radii))
+    middle = samples.take(np.array([128 * 256 + 128]))
+    down, across = middle.features(nodes.ravel()).reshape(2, -1)
+    assert_array_equal(across, 128 + offsets)
+    assert (abs(down - 128 - offsets) <= 1 + radii / 5).all()
+
+
+@given(byte_images(n_channels=1))
+def test_derivatives(image):
+    band = np.ascontiguousarray(np.tile(image[..., 0], (1, 9)))
+    out = np.empty((3, 3, *band.shape), np.uint8)
+    measure_derivatives(band, {"slope_gain": 20, "curvature_gain": 14}, out)
+    (height, width), smooth = band.shape, band
+    for j, found in enumerate(out):
+        smooth = blur(smooth, gap := 2**j)
+        padded = np.pad(smooth, gap, "edge")
+        starts = 0, gap, 2 * gap
+        at = np.array(
+            [[padded[y:, x:][:height, :width] for x in starts] for y in starts]
+        )
+        slope = np.hypot(at[2, 1] - at[0, 1], at[1, 2] - at[1, 0])
+        yy, xx = at[0, 1] + at[2, 1] - 2 * smooth, at[1, 0] + at[1, 2] - 2 * smooth
+        xy = (at[0, 0] + at[2, 2] - at[0, 2] - at[2, 0]) / 4
+        hessian = np.moveaxis([[yy, xy], [xy, xx]], (0, 1), (2, 3))
+        lower, upper = np.moveaxis(np.linalg.eigvalsh(hessian), -1, 0)
+        roots = [128 + 14 * np.sign(v) * abs(v) ** 0.5 for v in (upper, lower)]
+        expected = np.clip([20 * slope**0.5, *roots], 0, 255)
+        assert_allclose(found, expected - 0.5, atol=0.6)
+
+
+def test_the_first_component_is_the_clean_signal_and_not_the_loud_noise():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(0, 4, (50, 1)).repeat(60, axis=1)
+    image = rng.normal(128, [30] * 6 + [2] * 6, (50, 60, 12))
+    image[..., 6:] += signal[..., None]
+    image = image.clip(0, 255).astype(np.uint8)
+    pairs = np.array([image[:, 1:], image[:, :-1]]).reshape(2, -1, 12)
+    first = Components.fit(pairs, 3).project(image)[0]
+    assert np.corrcoef(first.ravel(), signal.ravel())[0, 1] > 0.95
+    assert (first.mean(), first.std()) == pytest.approx((128, 36), abs=1)
