@@ -19,9 +19,7 @@ context = stf.GeometricContextTransformer(gradients=True)
 cases = {
     "forest": (stf.CSSRelabeler(forest.set_params(stride=3)), scenes.target),
     "scribbles": (
-        stf.CSSRelabeler(
-            clone(forest).set_params(stride=1, rgb=False)
-        ),
+        stf.CSSRelabeler(clone(forest).set_params(stride=1, rgb=False)),
         np.where(np.arange(83) % 9, -1, scenes.target),
     ),
     "classic": (

@@ -1,13 +1,16 @@
 """What a user would write without this package. Each takes a list of arrays."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import cv2
 import numpy as np
 from _common import N_JOBS, in_threads
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import gaussian_filter1d
 from skimage.feature import hog, multiscale_basic_features
 from skimage.segmentation import felzenszwalb
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 
@@ -50,6 +53,83 @@ class FeaturePeer:
         return in_threads(
             lambda x: self.model.predict(self.features(x)).reshape(x.shape[:2]), images
         )
+
+
+class PixelPeer:
+    """A random forest on filters of each band, or of ten principal components."""
+
+    n_pixels = 60_000
+
+    def filters(self, bands: np.ndarray) -> np.ndarray:
+        """scikit-image's, at scales that suit structures a few pixels wide."""
+        return multiscale_basic_features(
+            bands, sigma_min=0.5, sigma_max=8, channel_axis=-1, workers=1
+        )
+
+    def classifier(self, weights: dict) -> RandomForestClassifier:
+        return RandomForestClassifier(
+            50, min_samples_leaf=2, class_weight=weights, random_state=0
+        )
+
+    def features(self, image: np.ndarray) -> np.ndarray:
+        table = image.reshape(image.shape[0] * image.shape[1], -1).astype(np.float32)
+        if np.isnan(table).any():
+            table = np.where(np.isnan(table), np.nanmean(table, axis=0), table)
+        if table.shape[1] > 10:
+            self.pca = self.pca or PCA(10, random_state=0).fit(table)
+            table = self.pca.transform(table)
+        return self.filters(table.reshape(*image.shape[:2], -1)).reshape(len(table), -1)
+
+    def fit(self, images: list, labels: list) -> Self:
+        self.pca: Any = None
+        return self.learn(map(self.features, images), labels)
+
+    def learn(self, tables: Iterable[np.ndarray], labels: list) -> Self:
+        rng, rows, ids = np.random.default_rng(0), [], []
+        for table, label in zip(tables, labels, strict=True):
+            drawn = rng.permutation(np.flatnonzero(label >= 0))
+            drawn = drawn[: self.n_pixels // len(labels)]
+            rows.append(table[drawn])
+            ids.append(label.take(drawn))
+        classes, counts = np.unique(y := np.concatenate(ids), return_counts=True)
+        weights = dict(zip(classes.tolist(), (counts / len(y)) ** -0.5, strict=True))
+        self.model = self.classifier(weights).fit(np.vstack(rows), y)
+        return self
+
+    def predict(self, images: list) -> list:
+        return [
+            self.model.predict(self.features(x)).reshape(x.shape[:2]) for x in images
+        ]
+
+
+class IlastikPeer(PixelPeer):
+    """All of ilastik's standard filters, made with OpenCV, and its 100 full trees."""
+
+    def classifier(self, weights: dict) -> RandomForestClassifier:
+        return RandomForestClassifier(100, random_state=0)
+
+    def filters(self, bands: np.ndarray) -> np.ndarray:
+        planes = []
+        for band in np.moveaxis(bands, -1, 0).copy():
+            planes.append(self.gaussian(band, 0.3))
+            for sigma in 0.7, 1, 1.6, 3.5, 5, 10:
+                orders = (0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)
+                smooth, y, x, yy, xy, xx = (
+                    self.gaussian(band, sigma, n) for n in orders
+                )
+                tensor = [self.gaussian(p, sigma / 2) for p in (y * y, x * y, x * x)]
+                difference = smooth - self.gaussian(band, 0.66 * sigma)
+                planes += [smooth, difference, xx + yy, np.hypot(x, y)]
+                for a, b, c in tensor, (yy, xy, xx):
+                    spread = np.hypot((a - c) / 2, b)
+                    planes += [(a + c) / 2 + spread, (a + c) / 2 - spread]
+        return np.dstack(planes)
+
+    @staticmethod
+    def gaussian(plane: np.ndarray, sigma: float, orders: tuple = (0, 0)) -> np.ndarray:
+        impulse = np.pad([1.0], int(3.5 * sigma) + 1)
+        down, across = (gaussian_filter1d(impulse, sigma, order=n) for n in orders)
+        return cv2.sepFilter2D(plane, -1, across, down)
 
 
 class PatchPeer(FeaturePeer):

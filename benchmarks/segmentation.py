@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from _common import N_JOBS, load, run_parts, scores, show, timed
 from _peers import FeaturePeer
@@ -24,15 +25,15 @@ ABLATIONS: dict[str, dict[str, Any]] = {
         "max_depth": 16,
         "max_samples": 30_000,
     },
+    "trees that are not oblivious": {"max_depth": 13},
     "one stage": {"n_stages": 1},
     "no image prior": {"image_prior": False},
     "no augmentation": {"augment": False},
     "no class weights": {"class_weight": None},
     "no boxes": {"radius": 0, "stride": 4},
-    "no texture": {"cues": ("color", "chroma", "position")},
-    "no chroma": {"cues": ("color", "texture", "position")},
-    "no position": {"cues": ("color", "chroma", "texture")},
 }
+CUES = "color", "chroma", "texture", "filters", "position"
+ABLATIONS |= {f"no {c}": {"cues": tuple(sorted({*CUES} - {c}))} for c in CUES[1:]}
 
 
 def default_forest(**overrides: Any) -> SemanticTextonForestClassifier:
@@ -49,6 +50,22 @@ def accuracy(data: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:
             save_model(model, path := Path(folder) / "model.stf")
             rows[name, "relabelled"]["file MB"] = path.stat().st_size / 1e6
+    show(rows)
+
+
+def size(data: Path) -> None:
+    """Score a model of photos on test photos that were enlarged or reduced."""
+    model = CSSRelabeler(default_forest()).fit(*load(data / "msrc21/train"))
+    images, truth = load(data / "msrc21/test", 4)
+    rows = {}
+    for zoom in 0.5, 1, 1.5, 6:
+        how = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
+        copies = [cv2.resize(x, None, None, zoom, zoom, how) for x in images]
+        maps = [
+            cv2.resize(y, x.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            for x, y in zip(copies, truth, strict=True)
+        ]
+        rows[zoom] = scores(maps, model.predict(copies))
     show(rows)
 
 
@@ -104,4 +121,4 @@ def ablation(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, accuracy, speed, ablation)
+    run_parts(__doc__, accuracy, size, speed, ablation)

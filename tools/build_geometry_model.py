@@ -97,6 +97,8 @@ def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClass
         stride=SIZE.cell,
         n_stages=2,
         image_prior=False,
+        rgb=True,
+        scale="pixel",
         n_jobs=n_jobs,
         random_state=0,
     ).fit([expose(np.asarray(photo)) for photo in photos], labels)

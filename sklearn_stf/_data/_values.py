@@ -56,9 +56,7 @@ class ValueRange(Record):
             and (low.size == 3 or not self.is_rgb)
             and all(0 <= channel < low.size for channel in self.curved)
             and len(self.curved) == len(self._curves)
-            and all(
-                k.ndim == 1 and (np.diff(k) >= 0).all() for k in self._curves
-            )
+            and all(k.ndim == 1 and (np.diff(k) >= 0).all() for k in self._curves)
         )
 
     @classmethod

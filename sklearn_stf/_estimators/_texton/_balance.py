@@ -1,6 +1,7 @@
 """Offsets to the classes' scores, so that none is predicted too often or too seldom."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
@@ -11,11 +12,10 @@ from ._crops import TrainingCrop
 from ._runner import StageRunner
 from ._stage import Stage
 
-N_JUDGED, N_CHECKED = 2**15, 2**10  # cells that choose offsets, and that check them
-# Soft predictions understate how far shares differ, so the first factor exceeds one.
-# The others are for when it would overrule the scribbles themselves.
-FACTORS = 1.3, 1, 0.7, 0.4, 0.2
-MAX_OVERRULED = 0.1  # of any class's labelled cells
+N_JUDGED, N_CHECKED = 2**15, 2**12  # cells that choose offsets, and that check them
+# Of the shift to the images' shares. The first holds unless another gives held-out
+# scribbles a clearly better mean IoU, as when they cover the images evenly.
+FACTORS, TOLERANCE = (1, 0.7, 0.4, 0), 0.02
 STEPS = 1, 1, 0.5, 0.5, 0.25  # of the search for each offset
 
 
@@ -37,43 +37,53 @@ def offsets_by_share(
         rows, cols = np.divmod(np.flatnonzero(is_seen), cells.grids[k, 1])
         lines.append((np.full_like(rows, k), rows, cols))
     anywhere = stage.vote(*runner.open(*np.hstack(lines)))
-    chosen, classes = cells.draw(N_CHECKED, rng)
-    labelled = stage.vote(*runner.open(*cells.locate(chosen)))
-
-    sizes = np.bincount(classes, minlength=len(cells.counts))
-    found = softmax(anywhere).sum(axis=0, dtype=float) + softmax(labelled).mean(axis=0)
-    ratios = np.where(sizes, found / found.sum() * len(classes) / sizes.clip(1), 1)
+    found = softmax(anywhere).sum(axis=0, dtype=float) + 1
+    trained = cells.counts * cells.weights
+    ratios = found / found.sum() * trained.sum() / trained.clip(1e-9)
     # Rounding hides the last bits, in which mathematical libraries differ.
     shift = np.array([round(64 * math.log(ratio)) / 64 for ratio in ratios], np.float32)
-    was_right = labelled.argmax(axis=1) == classes
-    for factor in FACTORS:
-        lost = was_right & ((labelled + factor * shift).argmax(axis=1) != classes)
-        if (np.bincount(classes, lost, len(sizes)) <= MAX_OVERRULED * sizes).all():
-            return factor * shift
-    return 0 * shift
+    shift[trained == 0] = 0
+
+    scores, classes = _score_held_out(runner, stage, cells, N_CHECKED, rng)
+    judge = _mean_iou(classes, found)
+    gains = [judge((scores + factor * shift).argmax(axis=1)) for factor in FACTORS]
+    return FACTORS[np.argmax(np.array(gains) >= max(gains) - TOLERANCE)] * shift
 
 
 def offsets_by_iou(
     runner: StageRunner, stage: Stage, cells: LabelledCells, rng: Generator
 ) -> np.ndarray:
     """Search for the best mean IoU, as judged by trees that never saw the cells."""
-    chosen, classes = cells.draw(N_JUDGED, rng)
-    samples, start = runner.open(*cells.locate(chosen))
-    scores = stage.vote_by_fold(samples, start, cells.folds[chosen])
-    n, scores = len(cells.counts), np.asfortranarray(scores)
-    weights = (cells.counts / np.bincount(classes, minlength=n).clip(1))[classes]
-
-    def mean_iou(predicted: np.ndarray) -> float:
-        right = np.bincount(classes, weights * (predicted == classes), n)
-        union = np.bincount(predicted, weights, n) + cells.counts - right
-        return (right / union.clip(1)).mean()
-
+    scores, classes = _score_held_out(runner, stage, cells, N_JUDGED, rng)
+    judge, n = _mean_iou(classes, cells.counts), len(cells.counts)
     offsets = np.zeros(n, np.float32)
     for step in STEPS:
         for k in range(n):
             others = scores + np.where(np.arange(n) == k, -np.inf, offsets)
             rival, lead = others.argmax(axis=1), scores[:, k] - others.max(axis=1)
             tried = offsets[k] + np.array([0, -step, step])
-            gains = [mean_iou(np.where(lead + each > 0, k, rival)) for each in tried]
+            gains = [judge(np.where(lead + each > 0, k, rival)) for each in tried]
             offsets[k] = tried[np.argmax(gains)]
     return offsets
+
+
+def _score_held_out(
+    runner: StageRunner, stage: Stage, cells: LabelledCells, n: int, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    chosen, classes = cells.draw(n, rng)
+    samples, scores = runner.open(*cells.locate(chosen))
+    stage.vote_by_fold(samples, scores, cells.folds[chosen])
+    return np.asfortranarray(scores), classes
+
+
+def _mean_iou(classes: np.ndarray, areas: np.ndarray) -> Callable[[np.ndarray], float]:
+    """Return what scores predictions for a sample of classes that have ``areas``."""
+    n = len(areas)
+    weights = (areas / np.bincount(classes, minlength=n).clip(1))[classes]
+
+    def judge(predicted: np.ndarray) -> float:
+        right = np.bincount(classes, weights * (predicted == classes), n)
+        union = np.bincount(predicted, weights, n) + areas - right
+        return (right / union.clip(1)).mean()
+
+    return judge

@@ -19,7 +19,7 @@ CENTRED = 0.5  # of probes
 AGAINST_SURROUND = 0.5  # of a relative view's draws of brightness
 # A wide box is much the same all along a stroke, and may part a few strokes by chance.
 # Its gain counts half if the labels show it in only so many places.
-CHANCE_PLACES = 8
+CHANCE_PLACES = 16
 
 
 class View(NamedTuple):

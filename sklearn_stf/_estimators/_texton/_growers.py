@@ -23,10 +23,10 @@ from ._candidates import Candidates, View
 # A boosted tree chooses its splits on a few of the samples, hard ones more often.
 SPLIT_SHARE = 1 / 25
 MIN_SPLIT_SAMPLES = 4000  # for all nodes of a free tree to share
-LEVEL_SHARE = 1 / 10
-MIN_LEVEL_SAMPLES, MAX_LEVEL_SAMPLES = 256, 8192  # each level of a tree sees them all
+LEVEL_SHARE = 1 / 8
+MIN_LEVEL_SAMPLES, MAX_LEVEL_SAMPLES = 256, 10_000  # each level of a tree sees them all
 HEAT_SAMPLES, HEAT_SIZE = 512, 64  # and the candidates that compete on them
-FINAL_TRIALS = 4  # thresholds of a finalist, for each that a candidate has
+FINAL_TRIALS = 8  # thresholds of a finalist, for each that a candidate has
 MIN_DOUBT = 0.001  # gives the easiest samples a chance too
 DAMPING = 3  # keeps a leaf of a few samples from a full step
 DAMPED_SAMPLES = 4000  # with fewer, most oblivious leaves would be held back
