@@ -56,7 +56,7 @@ def drawings(folder: Path) -> list[np.ndarray]:
 
 
 def scribbled(images: list, truth: list, draws: list) -> list[Task]:
-    """Learn from strokes on the first image; test on the rest of it and on the others."""
+    """Learn from strokes on the first image; test on its rest and on the others."""
     return [
         Task(images[:1], [s], images, [np.where(s < 0, truth[0], -1), *truth[1:]])
         for s in draws
@@ -150,7 +150,7 @@ def mosaic(data: Path) -> None:
 
 
 def strokes(data: Path) -> None:
-    """Time a new fit and prediction of one image, against a peer that kept its features."""
+    """Time a fit and a prediction of one image, beside a peer that has its features."""
     rows = {}
     for name, (task, *_) in read_cases(data):
         if "scribbles" not in name:

@@ -47,7 +47,8 @@ def split_by_region(
         Each image, once for every fold that has labels in it. No pixel is copied.
     y : list of ndarray
         The labels of that fold, with all others ignored. A search that refits on all
-        of ``X`` and ``y`` therefore learns from every label once.
+        of ``X`` and ``y`` therefore learns from every label once, and the texton
+        forest joins an image's maps again. Boolean maps become 0 and 1.
     cv : list of (train, test) arrays
         Positions in ``X`` and ``y``, to pass as ``cv``.
 
@@ -88,7 +89,8 @@ def split_by_region(
     items = getattr(X, "iloc", X)
     if isinstance(X, ImageSequence):
         return cast(ImageSequence, X[owners]), maps, cv
-    return [items[i] for i in owners], maps, cv
+    once = {i: items[i] for i in folds}  # the forest knows a repeat by its identity
+    return [once[i] for i in owners], maps, cv
 
 
 def _deal(

@@ -42,8 +42,8 @@ def test_segmenter_on_dense_labels():
     scenes = make_scenes(40, shape=(48, 64), random_state=0)
     model = default_segmenter().fit(scenes.data[:16], scenes.target[:16])
     new = scenes.data[16:], scenes.target[16:]
-    assert_scores(model.estimator_, *new, 0.868, 0.471, 0.894)
-    assert_scores(model, *new, 0.881, 0.470, 0.897)
+    assert_scores(model.estimator_, *new, 0.888, 0.498, 0.927)
+    assert_scores(model, *new, 0.894, 0.504, 0.926)
 
 
 def test_segmenter_on_scribbles():
@@ -51,8 +51,8 @@ def test_segmenter_on_scribbles():
     grey, truth = scene.data[..., 1], scene.target
     strokes = np.where(np.arange(120)[:, None] % 12 == 5, truth, -1)
     model = default_segmenter().fit(grey, strokes)
-    assert_scores(model.estimator_, grey, truth, 0.932, 0.598, 0.942)
-    assert_scores(model, grey, truth, 0.904, 0.484, 0.942)
+    assert_scores(model.estimator_, grey, truth, 0.902, 0.488, 0.916)
+    assert_scores(model, grey, truth, 0.901, 0.473, 0.935)
 
 
 def test_location_forest_on_noisy_queries():

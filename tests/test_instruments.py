@@ -6,6 +6,7 @@ from models import assert_same
 from numpy.testing import assert_array_equal
 from scipy.ndimage import gaussian_filter
 from skimage import data
+from sklearn.pipeline import make_pipeline
 
 from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier
 from sklearn_stf.datasets import make_scenes
@@ -175,3 +176,35 @@ def test_a_model_of_tiles_does_as_well_on_their_mosaic():
     assert (model.value_range_.is_rgb, model.scale_) == (True, "pixel")
     assert "position" not in model.cues_
     assert model.score([mosaic], [truth]) > model.score(X, y) - 0.005
+
+
+def test_a_slope_across_the_image_does_not_decide_what_is_rgb():
+    rng, ramp = np.random.default_rng(0), np.linspace(0, 1, 128)[:, None]
+    photo = [200, 120, 40] + [-160, 0, 160] * ramp + rng.normal(0, 3, (32, 128, 1))
+    bands = 40 + 160 * ramp + rng.normal(0, 3, (32, 128, 3))
+    y = [np.indices((32, 128))[1] // 64]
+    models = [forest(n_stages=1).fit([x.astype(np.uint8)], y) for x in (photo, bands)]
+    assert [model.value_range_.is_rgb for model in models] == [True, False]
+
+
+@pytest.mark.parametrize("row", [10, 11])
+def test_a_thin_stroke_survives_the_shrinking_of_its_photo(row, streets):
+    X, y = streets
+    large, stroke = np.full((120, 160, 3), 90, np.uint8), np.full((120, 160), -1)
+    large[6:15], stroke[row], stroke[41] = (255, 0, 255), 99, 0
+    model = forest(scale="frame").fit([*X[:2], large], [*y[:2], stroke])
+    assert (model.predict([large])[0][row] == 99).mean() > 0.9
+
+
+def test_gaps_in_an_enlarged_photo_stay_where_they_are(streets):
+    X, y = streets
+    model, image = forest(scale="frame").fit(X[:2], y[:2]), enlarge(X[3:4], 2) / 255
+    image[0, 1::2] = image[0, 10, 10] = image[0, 40:50, 60:90] = np.nan
+    assert_array_equal(model.apply(image)[..., 0] == -1, np.isnan(image[..., 0]))
+
+
+def test_the_relabeler_follows_a_forest_inside_a_pipeline(streets):
+    X, y = (each[:2] for each in streets)
+    for rgb in True, False:
+        model = CSSRelabeler(make_pipeline(forest(rgb=rgb))).fit(X, y)
+        assert model.value_range_.is_rgb is rgb

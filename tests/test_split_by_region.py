@@ -69,3 +69,15 @@ def test_too_few_strokes():
         split_by_region([IMAGE], [few], 2)
     with pytest.raises(ValueError, match="13 folds need as many separate regions"):
         split_by_region([IMAGE], [STROKES], 13)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array])
+def test_a_fit_on_all_folds_is_the_fit_on_the_images(wrap):
+    images = wrap([IMAGE, IMAGE.T, IMAGE[::-1], IMAGE + 1])
+    labels = [STROKES, STROKES.T, STROKES[::-1], STROKES]
+    X, y, _ = split_by_region(images, labels, random_state=0)
+    forest = SemanticTextonForestClassifier(8, random_state=0)
+    expected = forest.fit_transform(images, labels)
+    assert_array_equal(
+        np.stack(forest.fit_transform(X, y)), np.repeat(np.stack(expected), 3, 0)
+    )

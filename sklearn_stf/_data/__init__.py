@@ -5,7 +5,7 @@ from ._ids import IGNORE_LABEL, blank_label
 from ._images import Images, check_images
 from ._items import as_items, is_path
 from ._labels import Labels, check_labels
-from ._region import Region, Shape, plan_tiles
+from ._region import Region, Shape, central_pixels, count_cells, plan_tiles
 from ._sequence import ImageSequence
 from ._sink import ArraySink, Sink
 from ._source import Source, as_pixels

@@ -113,6 +113,11 @@ class Items(Generic[Item]):
         source = items.path(i) if isinstance(items, ImageSequence) else items[i]
         return os.fspath(source) if is_path(source) else None
 
+    def identity(self, i: int) -> object:
+        """Return what is equal for two items that are one array, or one file."""
+        is_listed = isinstance(self._items, list)
+        return self.path(i) or (id(self._items[i]) if is_listed else object())
+
     def name(self, i: int) -> str:
         """Return the words for item ``i`` in a message."""
         path = self.path(i)

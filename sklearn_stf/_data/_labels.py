@@ -22,7 +22,7 @@ from ._ids import (
 from ._images import Images
 from ._items import Items, as_array, as_items, holds_numbers, is_path
 from ._masks import MaskReader
-from ._region import Region
+from ._region import Region, central_pixels
 from ._sequence import ImageSequence
 from ._source import Source
 from ._tally import look_up
@@ -91,23 +91,45 @@ class Labels:
         return lambda region: self.encode(values[region.slices])
 
     def resample(self, shapes: np.ndarray) -> "Labels":
-        """Give each map one of ``shapes``, by its nearest pixels."""
+        """Give each map one of ``shapes``, by its nearest pixels, and lose no class."""
 
         def read(i: int) -> np.ndarray:
             values = self[i]
-            for axis, (old, new) in enumerate(
-                zip(values.shape, shapes[i], strict=True)
-            ):
-                if old != new:
-                    values = values.take(
-                        (2 * np.arange(new) + 1) * old // (2 * new), axis
-                    )
-            return values
+            rows, cols = map(central_pixels, values.shape, values.shape, shapes[i])
+            nearest = values[rows][:, cols]
+            present = self.classes[self.counts[i] > 0]
+            for lost in present[~np.isin(present, nearest)]:
+                at = np.argwhere(values == lost) * shapes[i] // values.shape
+                nearest[*at.T] = lost
+            return nearest
 
         areas = shapes.prod(axis=1) / self.shapes.prod(axis=1)
         counts = np.ceil(self.counts * areas[:, None]).astype(np.int64)
-        maps = LabelMaps(ImageSequence(range(len(shapes)), read))
-        return replace(self, counts=counts, shapes=shapes, _maps=maps)
+        return replace(self._read_by(read), counts=counts, shapes=shapes)
+
+    def merge_repeats(self) -> tuple["Labels", dict[int, int]]:
+        """Join the maps of an image that comes again with other pixels labelled.
+
+        It must not count as several images. Also returns where each map has gone.
+        """
+        firsts: dict[Any, int] = {}
+        merged, homes, counts = {}, {}, self.counts.copy()
+        for i in np.flatnonzero(counts.any(axis=1)).tolist():
+            first = firsts.setdefault(self.images.identity(i), i)
+            if first == i or any(self.shapes[i] != self.shapes[first]):
+                continue
+            old, new = merged[first] if first in merged else self[first], self[i]
+            if not ((old != self.ignored) & (new != self.ignored)).any():
+                merged[first], homes[i] = np.where(new == self.ignored, old, new), first
+                counts[first], counts[i] = counts[first] + counts[i], 0
+        if not homes:
+            return self, homes
+        labels = self._read_by(lambda i: merged[i] if i in merged else self[i])
+        return replace(labels, counts=counts), homes
+
+    def _read_by(self, read: Callable[[int], np.ndarray]) -> "Labels":
+        maps = LabelMaps(ImageSequence(range(len(self.shapes)), read))
+        return replace(self, _maps=maps)
 
 
 def check_labels(

@@ -105,3 +105,13 @@ def _ways_to_cut(size: int, halo: int, align: int) -> tuple[np.ndarray, ...]:
     sides = np.unique(align * np.ceil(size / counts / align))
     n_joins = np.ceil(size / sides) - 1
     return sides, sides + halo * np.minimum(n_joins, 2), size + 2 * halo * n_joins
+
+
+def count_cells(size: int, step: float) -> int:
+    return math.ceil(size / step - 1e-9)
+
+
+def central_pixels(size: int, length: float, n_cells: int = 1) -> np.ndarray:
+    """Return, along an axis with ``n_cells`` in each ``length``, each cell's middle."""
+    halves = 2 * np.arange(count_cells(size, length / n_cells)) + 1
+    return np.minimum(halves * length / (2 * n_cells), size - 1).astype(int)

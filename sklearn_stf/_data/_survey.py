@@ -39,9 +39,9 @@ class Survey:
             rows = slice(min(step, height) // 2, None, step)
             values = source.fetch((rows, slice(left, left + ROW_LENGTH)))
             pixels, missing = self.value_range.to_bytes(values)
-            both = np.array([pixels, np.roll(pixels, -1, axis=1)])
+            both = np.array([pixels[:, :-1], pixels[:, 1:]])
             if missing is not None:
-                both = both[:, ~(missing | np.roll(missing, -1, axis=1))]
+                both = both[:, ~(missing[:, :-1] | missing[:, 1:])]
             pairs.append(both.reshape(2, -1, source.n_channels))
         return np.concatenate(pairs, axis=1)
 

@@ -21,7 +21,7 @@ class Chroma(Cue):
 
     @classmethod
     def is_default(cls, survey: Survey, stride: int, are_scenes: bool) -> bool:
-        return stride > 1 or are_scenes
+        return survey.value_range.is_rgb and (stride > 1 or are_scenes)
 
     @property
     def names(self) -> list[str]:

@@ -46,7 +46,7 @@ class FeatureSet(Record):
         if not (groups := [group for group in found if group is not None]):
             raise ValueError(
                 f"Each of the cues {cues} needs RGB or some other kind of image; X has "
-                f"{survey.value_range.n_channels} channel(s)."
+                f"{survey.value_range.n_channels} channel(s), not taken as RGB."
             )
         return cls(tuple(sorted(groups, key=lambda group: -group.step)), stride)
 

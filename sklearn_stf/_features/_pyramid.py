@@ -16,7 +16,6 @@ from ._resampling import THREADED
 from ._stack import Buffer
 
 SPARE = 192  # bytes after a plane: a row's last vector may read beyond it
-MAX_LEVEL = 20
 
 
 class Pyramid(Neighborhood):
@@ -27,11 +26,12 @@ class Pyramid(Neighborhood):
 
     is_planar: ClassVar[bool] = True
     min_steps: float = 4  # rows in a blur's reach
+    max_level: int = 20  # wider than any image
     max_offset: int = 32  # cells beyond the patch, which every row is padded by
 
     def size_of(self, radius: float) -> BoxSize:
         level = round(math.log2((radius + 0.5) / self.stride * math.sqrt(2)))
-        reach = 2 ** min(max(level, 1), MAX_LEVEL)
+        reach = 2 ** min(max(level, 1), self.max_level)
         slack = min(self.overhang * radius / self.stride, self.max_offset)
         return BoxSize(radius, reach, self.row_step(reach), self.offsets(slack))
 

@@ -3,14 +3,13 @@
 A box no wider than a pixel interpolates, so box means serve to enlarge as well.
 """
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._data import Region, Shape
+from .._data import Region, Shape, count_cells
 from .._utils import share_out, thread_map
 from ._box import EDGE_UNIT, mean_between
 
@@ -51,10 +50,6 @@ def box_mean(
 @lru_cache(maxsize=256)
 def _cell_edges(size: int, step: float, half_width: float) -> np.ndarray:
     return box_edges(cell_centres(size, step), half_width, size)
-
-
-def count_cells(size: int, step: float) -> int:
-    return math.ceil(size / step - 1e-9)
 
 
 def cell_centres(size: int, step: float) -> np.ndarray:
@@ -114,9 +109,3 @@ def _weights(
     used = shares > 0
     entries = shares[used], (used.nonzero()[1], cells[used])
     return csr_array(entries, shape=(len(centres), n_cells), dtype=np.float32)
-
-
-def central_pixels(size: int, length: float, n_cells: int = 1) -> np.ndarray:
-    """Return, along an axis with ``n_cells`` in each ``length``, each cell's middle."""
-    halves = 2 * np.arange(count_cells(size, length / n_cells)) + 1
-    return np.minimum(halves * length / (2 * n_cells), size - 1).astype(int)

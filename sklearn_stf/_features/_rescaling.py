@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data import Region, Shape, Source
 from ._box import EDGE_UNIT, mean_between
-from ._resampling import box_edges, cell_centres, central_pixels
+from ._resampling import box_edges, cell_centres
 from ._tile import TileReader
 
 
@@ -16,7 +16,6 @@ def rescale(reader: TileReader, shape: Shape) -> TileReader:
         return reader
     axes = list(zip(reader.shape, shape, strict=True))
     edges = [box_edges(cell_centres(a, a / b), max(a / b, 1) / 2, a) for a, b in axes]
-    nearest = [central_pixels(a, a, b) for a, b in axes]
     n, may_have_gaps = reader.source.n_channels, reader.source.dtype.kind == "f"
 
     def fetch(key: tuple[slice, ...]) -> np.ndarray:
@@ -29,8 +28,9 @@ def rescale(reader: TileReader, shape: Shape) -> TileReader:
         mean_between(pixels[None], *boxes, out[None])
         if missing is None:
             return out
-        y, x = (a[at] - first for a, at, first in zip(nearest, key, start, strict=True))
-        return np.where(missing[y][:, x, None], np.float32(np.nan), out)
+        gaps = np.empty((1, len(rows), len(cols), 1), np.uint8)
+        mean_between(missing[None, ..., None] * np.uint8(255), *boxes, gaps)
+        return np.where(gaps[0] == 255, np.float32(np.nan), out)  # if all of it is
 
     source = Source(shape, n, np.dtype("f4" if may_have_gaps else "u1"), fetch)
     ends: dict = {"low": np.zeros(n), "high": np.full(n, 255.0)}

@@ -24,7 +24,7 @@ cdef enum:
 
 MAX_OBLIVIOUS_DEPTH = DEEPEST
 
-cdef float DAMPING = 3  # samples added to each side, so that a few gain little
+cdef float PHANTOMS = 3  # samples added to each side, so that a few gain little
 
 
 def choose_levels(
@@ -158,9 +158,9 @@ cdef float score_leaf(
             totals[0, k] = totals[1, k] = 0
     for j in range(n_tests):
         part = sizes[j]
-        scores[j] += right[j] / (part + DAMPING) + left[j] / (size - part + DAMPING)
+        scores[j] += right[j] / (part + PHANTOMS) + left[j] / (size - part + PHANTOMS)
     memset(sizes, 0, n_tests * sizeof(int16_t))
-    return unsplit / (size + DAMPING)
+    return unsplit / (size + PHANTOMS)
 
 
 cdef check_levels(Samples samples, const Node[::1] levels):

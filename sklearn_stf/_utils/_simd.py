@@ -24,7 +24,7 @@ class _Avx2Finder:
 
 
 def _has_avx2() -> bool:
-    extensions = np.show_config("dicts")["SIMD Extensions"]
+    extensions = np.show_config("dicts").get("SIMD Extensions", {})
     found = extensions.get("baseline", []) + extensions.get("found", [])
     return "AVX2" in found or "X86_V3" in found
 

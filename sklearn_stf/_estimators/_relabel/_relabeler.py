@@ -53,13 +53,13 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         Anything whose ``predict_proba`` gives maps of the images' size, such as a
         Pipeline. Wrap it in a ``FrozenEstimator`` to keep it from being refitted.
     patch_size : int, default=8
-        The side of a patch, in pixels.
+        The side of a patch, in pixels of the size that the forest works at.
     n_bins : int, default=8
         The bins of each of three histograms: for RGB hue, saturation and value;
         otherwise the three bands, or the mean, the first and the last.
-    reach : float or "auto", default="auto"
+    reach : float, default=80
         The deviation, in pixels, of the Gaussian that weighs votes by distance. Votes
-        end at twice this. "auto" is 8 to 80, as the segmenter's regions are large.
+        end at twice this. Refining shortens it, down to 8, where regions are small.
     bandwidth : float, default=0.5
         The squared distance between histograms at which a vote falls to 1/e.
     voting : {"soft", "hard"}, default="soft"
@@ -69,7 +69,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         label, and thin classes are not spared.
     rgb : bool or "auto", default="auto"
         Whether three channels are red, green and blue, or an instrument's bands. "auto"
-        follows the forest inside, or else takes them as RGB if they share their detail.
+        follows a forest that sees the images, or else asks if they share their detail.
     n_jobs : int, default=None
         The threads that predict. None follows the forest inside, if there is one.
 
@@ -82,8 +82,8 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
     ignore_label_ : int
         Its id for unlabelled pixels.
     structure_ : object
-        What the segmenter's maps of a few training images show: the ``reach`` that
-        "auto" stands for, and the ``protection`` of each class, from 0 to 1.
+        What the segmenter's maps of a few training images show: the longest ``reach``
+        that suits their regions, and the ``protection`` of each class, from 0 to 1.
     value_range_ : object
         Its ``low`` and ``high`` are the values of each channel that become 0 and 255.
     n_features_in_ : int
@@ -105,7 +105,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         "estimator": [HasMethods(["fit", "predict_proba"])],
         "patch_size": [up_to(2**16)],
         "n_bins": [up_to(256)],
-        "reach": [Interval(Real, 0, 2**30, closed="both"), AUTO],
+        "reach": [Interval(Real, 0, 2**30, closed="both")],
         "bandwidth": [Interval(Real, 1e-6, None, closed="left")],
         "voting": [StrOptions({"soft", "hard"})],
         "refine": ["boolean"],
@@ -122,7 +122,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         *,
         patch_size: int = 8,
         n_bins: int = 8,
-        reach: float | str = "auto",
+        reach: float = 80,
         bandwidth: float = 0.5,
         voting: str = "soft",
         refine: bool = True,
@@ -189,16 +189,12 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         estimator = clone(self.estimator)
         is_ours = type(estimator).__module__.startswith("sklearn_stf.")
         self.estimator_ = estimator.fit(images if is_ours else X, y)
-        known = getattr(self.estimator_, "value_range_", None)
+        steps, inner = unwrap(self.estimator_)
+        known = None if steps else getattr(inner, "value_range_", None)
         self._check_fit_images(images, known)
-        if (
-            self.rgb != "auto"
-            or not hasattr(unwrap(self.estimator_)[1], "rgb")
-            or not known
-        ):
-            self.value_range_ = (
-                Survey(images, self.value_range_).with_rgb(self.rgb).value_range
-            )
+        if self.rgb != "auto" or not (known and hasattr(inner, "rgb")):
+            survey = Survey(images, self.value_range_).with_rgb(self.rgb)
+            self.value_range_ = survey.value_range
         self._refinement = Refinement.plan(self.value_range_.is_rgb)
         self.classes_ = np.asarray(self.estimator_.classes_)
         self.ignore_label_ = ignored_label(self.estimator_)
@@ -326,7 +322,7 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
 def _similarity(
     params: Any, rule: Refinement, structure: Structure, n: int
 ) -> Similarity:
-    reach = structure.reach if params.reach == "auto" else params.reach
+    reach = min(params.reach, structure.reach) if params.refine else params.reach
     sizes = int(params.patch_size), int(params.n_bins), reach, params.bandwidth
     protection = structure.protection
     if protection is None:

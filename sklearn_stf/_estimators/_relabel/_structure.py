@@ -15,11 +15,11 @@ THIN = 0.45  # a point's surroundings, beside its own probability; an edge has a
 # The share of a class that is thin, at which protection begins and at which it is full.
 SOME, MANY = 0.08, 0.25
 REACH = 2  # pixels, over the share of a point's surroundings that is another class
-MIN_REACH, MAX_REACH = 8, 80
+MIN_REACH, MAX_REACH = 8, 160
 
 
 class Structure(Record):
-    """The ``reach`` that suits the classes, and the share of each that is spared."""
+    """The longest ``reach`` that suits the classes, and the share of each to spare."""
 
     reach: float
     protection: np.ndarray | None
@@ -49,7 +49,7 @@ class Structure(Record):
             ]
         area, thin, inside, outside = sums
         protection = ((thin / (area + 1) - SOME) / (MANY - SOME)).clip(0, 1)
-        others = np.maximum(1 - outside / (inside + 1e-9), REACH / MAX_REACH / 2)
+        others = np.maximum(1 - outside / (inside + 1e-9), REACH / MAX_REACH)
         typical = math.exp(np.average(np.log(others), weights=np.sqrt(area + 1e-9)))
-        reach = min(max(round(REACH / typical), MIN_REACH), MAX_REACH)
+        reach = max(round(REACH / typical), MIN_REACH)
         return cls(reach, protection.round(2).astype(np.float32))

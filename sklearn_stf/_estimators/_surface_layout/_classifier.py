@@ -10,8 +10,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from ..._data import IGNORE_LABEL, Images, Labels, Region
-from ..._features import TileReader, central_pixels
+from ..._data import IGNORE_LABEL, Images, Labels, Region, central_pixels
+from ..._features import TileReader
 from ..._utils import HasMethods, Interval, thread_map
 from .._base import atomic_fit
 from .._params import draw_seed, seeded_clone

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._features import TileReader, central_pixels, fill_gaps
+from ..._data import central_pixels
+from ..._features import TileReader, fill_gaps
 from .._sampling import cross_tabulate
 from ._appearance import colour_planes, texture_planes
 from ._perspective import Lines, analyse_lines, detect_lines, line_coverage

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._data import Region
-from ..._features import Tile, TileReader, central_pixels, count_cells, pool
+from ..._data import Region, central_pixels, count_cells
+from ..._features import Tile, TileReader, pool
 
 ZOOM = 0.3  # the largest logarithm of a copy's scale: a third nearer or further
 # Deviations of the logarithms of gamma, of gain and of each band's own gain. The light

@@ -10,8 +10,16 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import IGNORE_LABEL, Images, ImageSequence, Labels, Region, Survey
-from ..._features import TileReader, central_pixels
+from ..._data import (
+    IGNORE_LABEL,
+    Images,
+    ImageSequence,
+    Labels,
+    Region,
+    Survey,
+    central_pixels,
+)
+from ..._features import TileReader
 from ..._trees import FEATURE_TYPES, encode_feature_types
 from ..._utils import Interval, StrOptions
 from .._base import atomic_fit
@@ -60,8 +68,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     radius : int, float or "auto", default="auto"
         The half-width of the largest box; others have a half, a quarter... of it. An
         int counts pixels, 0 meaning no boxes, and a float in (0, 1) is a share of each
-        image's shorter side. "auto" is 96 for single pixels, and 24 times the stride
-        for scenes or larger cells. No box is smaller than a cell.
+        image's shorter side. "auto" is 24 times the stride, but 96 for oblivious trees
+        on single pixels outside scenes. No box is smaller than a cell.
     feature_type : {"value", "sum", "diff", "abs", "all"} or tuple, default="all"
         How two probes are combined: ``a``, ``a + b``, ``a - b`` or ``|a - b|``.
     n_candidates : int, default=256
@@ -129,7 +137,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         Its layout may change between releases; `describe_splits` does not.
     value_range_ : object
         Its ``low`` and ``high`` are the values of each channel that become 0 and 255,
-        and ``is_rgb`` is what ``rgb`` became.
+        but for those listed as ``curved``. ``is_rgb`` is what ``rgb`` became.
     n_features_in_ : int
         The number of channels.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -333,7 +341,10 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
             if working is reader:
                 return found
             rows, cols = map(central_pixels, working.shape, working.shape, reader.shape)
-            return found[rows[:, None], cols]
+            found = found[rows[:, None], cols]
+            if (missing := reader.source.missing()) is not None:
+                found[missing] = -1
+            return found
 
         return self._map_images(textons, images, "Finding textons")
 
@@ -391,21 +402,19 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         """Fit, and return for each image used how to predict it as if it were new."""
         encode_feature_types(self.feature_type)  # a mistake shows before any reading
         images, labels = self._check_training_data(X, y)
+        labels, homes = labels.merge_repeats()
         given = self.get_params() | (POINTWISE if images.is_table else {})
         rgb = (self.rgb == "auto" and "chroma" in self.cues) or self.rgb
         survey = Survey(images, self.value_range_).with_curves(labels).with_rgb(rgb)
         params = _policy.resolve(given, survey, labels)
         self.value_range_, self.scale_ = survey.value_range, params.scale
-        self.cues_, self.stride_, self.radius_ = (
-            params.cues,
-            params.stride,
-            params.radius,
-        )
+        self.cues_ = params.cues
+        self.stride_, self.radius_ = params.stride, params.radius
         self._n_trees = int(params.n_estimators)
         self._typical_shape = _policy.typical_shape(labels)
         model = _policy.plan_model(params, survey, labels)
         self.model_, unseen = self._train(model, params, labels)
-        return images, unseen
+        return images, unseen | {i: unseen[k] for i, k in homes.items() if k in unseen}
 
     def _train(self, model: AutoContext, params: Any, labels: Labels) -> tuple:
         def read(i: int) -> TileReader:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..._data import Labels, Region
-from ..._features import FeatureMaps, TileReader, central_pixels
+from ..._data import Labels, Region, central_pixels
+from ..._features import FeatureMaps, TileReader
 from .._sampling import count_classes
 from ._augmentation import alter
 from ._auto_context import AutoContext

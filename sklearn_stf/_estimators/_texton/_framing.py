@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..._data import Labels, Region, Shape
-from ..._features import TileReader, central_pixels, rescale, stretch
+from ..._data import Labels, Region, Shape, central_pixels
+from ..._features import TileReader, rescale, stretch
 from .._prediction import Predictor
 from .._probability_map import ProbabilityMap
 from .._sampling import cross_tabulate

@@ -1,4 +1,4 @@
-"""What the ``"auto"`` parameters become, judged from the training labels alone."""
+"""What the ``"auto"`` parameters become, judged from the training data."""
 
 import math
 import warnings
@@ -9,15 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._data import Labels, Survey
-from ..._features import (
-    CUES,
-    Context,
-    FeatureSet,
-    Neighborhood,
-    Pyramid,
-    central_pixels,
-)
+from ..._data import Labels, Survey, central_pixels
+from ..._features import CUES, Context, FeatureSet, Neighborhood, Pyramid
 from ..._features._neighborhood import radius_in_pixels
 from ..._trees._levels import MAX_OBLIVIOUS_DEPTH
 from .._sampling import count_classes

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import eigh
 
-from ..._data import Region, Shape
-from ..._features import FeatureMaps, central_pixels, pool
+from ..._data import Region, Shape, central_pixels
+from ..._features import FeatureMaps, pool
 from ..._features._products import row_products
 from ..._utils import Record
 

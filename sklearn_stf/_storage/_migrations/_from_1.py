@@ -80,7 +80,7 @@ def _take_state(name: str, attributes: Fields) -> Fields:
         case "CSSRelabeler":
             state |= take(*segmenter, "estimator_")
             state["_refinement"] = _refinement(is_rgb=state["n_features_in_"] == 3)
-            state["structure_"] = _record("Structure", reach=80, protection=None)
+            state["structure_"] = _record("Structure", reach=2**30, protection=None)
         case "GeometricContextTransformer":
             state |= take("estimator_", "side_estimator_")
             state |= {"_method": _layout_method(), "_gradients": _oriented_gradients()}
