@@ -77,7 +77,5 @@ def test_a_fit_on_all_folds_is_the_fit_on_the_images(wrap):
     labels = [STROKES, STROKES.T, STROKES[::-1], STROKES]
     X, y, _ = split_by_region(images, labels, random_state=0)
     forest = SemanticTextonForestClassifier(8, random_state=0)
-    expected = forest.fit_transform(images, labels)
-    assert_array_equal(
-        np.stack(forest.fit_transform(X, y)), np.repeat(np.stack(expected), 3, 0)
-    )
+    expected = np.stack(forest.fit_transform(images, labels)).repeat(3, axis=0)
+    assert_array_equal(np.stack(forest.fit_transform(X, y)), expected)

@@ -113,7 +113,8 @@ class Labels:
         It must not count as several images. Also returns where each map has gone.
         """
         firsts: dict[Any, int] = {}
-        merged, homes, counts = {}, {}, self.counts.copy()
+        merged: dict[int, np.ndarray] = {}
+        homes, counts = {}, self.counts.copy()
         for i in np.flatnonzero(counts.any(axis=1)).tolist():
             first = firsts.setdefault(self.images.identity(i), i)
             if first == i or any(self.shapes[i] != self.shapes[first]):

@@ -201,7 +201,9 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
 
         def sample(i: int) -> np.ndarray:
             inner = self._before(images, i)[0]
-            return _known_proba(inner, _middle(inner.reader.shape))
+            middle = _middle(inner.reader.shape)
+            proba = inner.predict(middle).proba(middle)
+            return _known_levels(proba, inner.reader.source.missing(middle))
 
         maps = thread_map(sample, judged, self._n_jobs)
         self.structure_ = Structure.measure(maps, len(self.classes_))
@@ -309,7 +311,12 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
         before, name = np.asarray(maps[i]), checked.name(i)
         inner, n_classes = _map_predictor(reader, before, name), before.shape[-1]
         bands = Region.whole(reader.shape).bands()
-        parts = (_known_proba(inner, band) for band in bands)
+        parts = (
+            _known_levels(
+                np.asarray(inner.predict(at).values), reader.source.missing(at)
+            )
+            for at in bands
+        )
         similarity = _similarity(
             settings, rule, Structure.measure(parts, n_classes), n_classes
         )
@@ -341,11 +348,13 @@ def _choose_judged(images: Images) -> list[int]:
     return sorted(images.pinned)
 
 
-def _known_proba(predictor: Predictor, region: Region) -> np.ndarray:
-    proba = predictor.predict(region).proba(region)
-    if (missing := predictor.reader.source.missing(region)) is not None:
-        proba[missing] = 0
-    return proba
+def _known_levels(proba: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
+    """Return probabilities as bytes, and 0 where the image has no value."""
+    ends = np.zeros(proba.shape[2]), np.ones(proba.shape[2])
+    levels = ValueRange(*ends, 0.0, 1.0, "table").to_bytes(proba)[0]
+    if missing is not None:
+        levels[missing] = 0
+    return levels
 
 
 def _middle(shape: Shape) -> Region:

@@ -33,9 +33,9 @@ class Structure(Record):
 
     @classmethod
     def measure(cls, maps: Iterable[np.ndarray], n_classes: int) -> Self:
+        """Judge maps whose probabilities are bytes, 255 being certain."""
         sums = np.zeros((4, n_classes))
-        for proba in maps:
-            levels = (np.fmax(proba, 0) * 255 + 0.5).astype(np.uint8)
+        for levels in maps:
             around = pool(levels, STEP, WIDTH) / 255
             # Each point has another place in its cell, or a straight line could hide.
             i, j = np.indices(around.shape[:2], sparse=True)

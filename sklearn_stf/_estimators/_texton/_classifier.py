@@ -55,7 +55,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         Each later stage has half as many. Boosting stops early once it has learned the
         labels, as it soon has with scribbles.
     max_depth : int, None or "auto", default="auto"
-        The most splits between a root and a leaf, by default 7 or 8. None sets no
+        The most splits between a root and a leaf, by default 7 or 9. None sets no
         limit. Up to 12, boosted trees are oblivious: a level's nodes share one test.
     learning_rate : float, None or "auto", default="auto"
         How strongly each tree corrects those before it, as in gradient boosting: by

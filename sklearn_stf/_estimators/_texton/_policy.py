@@ -38,7 +38,7 @@ PIXELS = {"n_estimators": 128, "max_depth": 7, "max_samples": 80_000, "radius": 
 PIXELS |= {"min_samples_leaf": 1}
 CELLS = PIXELS | {
     "n_estimators": 256,
-    "max_depth": 8,
+    "max_depth": 9,
     "max_samples": 200_000,
     "radius": 24,
 }

@@ -21,7 +21,7 @@ GAMMA = 0.5  # over the mean distance, which makes the kernel nearly linear
 class Moments(Record):
     """How the planes of an image are summed up."""
 
-    max_planes: int = 63  # with the constant, a matrix that takes under a millisecond
+    max_planes: int = 60  # LAPACK would start threads for a matrix of 64
     max_side: int = 256  # cells; a larger image is seen through windows, at equal cost
     window: int = 64
     n_windows: int = 9
