@@ -42,8 +42,8 @@ def test_segmenter_on_dense_labels():
     scenes = make_scenes(40, shape=(48, 64), random_state=0)
     model = default_segmenter().fit(scenes.data[:16], scenes.target[:16])
     new = scenes.data[16:], scenes.target[16:]
-    assert_scores(model.estimator_, *new, 0.888, 0.498, 0.927)
-    assert_scores(model, *new, 0.894, 0.504, 0.926)
+    assert_scores(model.estimator_, *new, 0.885, 0.494, 0.898)
+    assert_scores(model, *new, 0.891, 0.499, 0.902)
 
 
 def test_segmenter_on_scribbles():

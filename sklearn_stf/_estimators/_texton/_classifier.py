@@ -51,7 +51,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     Parameters
     ----------
     n_estimators : int or "auto", default="auto"
-        The trees in the first stage: by default 128, or 256 for scenes or larger cells.
+        The trees in the first stage: by default 128, or 256 on larger cells.
         Each later stage has half as many. Boosting stops early once it has learned the
         labels, as it soon has with scribbles.
     max_depth : int, None or "auto", default="auto"

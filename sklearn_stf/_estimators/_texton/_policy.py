@@ -31,7 +31,7 @@ PATCH_SIZE = 4  # cells
 DENSE_RATE, SCRIBBLE_RATE = 0.4, 0.25  # scribbles are soon learned, and want many trees
 
 # Radii are in cells. A pyramid's widest blur stands for the light, and costs little.
-# Large cells are few and their scenes are hard, so they get more trees and samples.
+# Larger cells are few, so they can have more trees and samples.
 FREE = {"n_estimators": 128, "max_depth": 10, "max_samples": 400_000, "radius": 24}
 FREE |= {"min_samples_leaf": 5}
 PIXELS = {"n_estimators": 128, "max_depth": 7, "max_samples": 80_000, "radius": 96}
@@ -82,9 +82,9 @@ def resolve(
         own.max_depth == "auto" or (own.max_depth or np.inf) <= MAX_OBLIVIOUS_DEPTH
     )
     own.is_oblivious = is_boosted and is_shallow and not is_table
-    sizes = (
-        FREE if not own.is_oblivious else CELLS if stride > 1 or are_scenes else PIXELS
-    )
+    sizes = FREE if not own.is_oblivious else CELLS if stride > 1 else PIXELS
+    if are_scenes:
+        sizes = sizes | {"radius": CELLS["radius"]}
     for name, value in sizes.items():
         default(name, value * stride if name == "radius" else value)
     own.balance = None
