@@ -25,7 +25,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
         "max_depth": 16,
         "max_samples": 30_000,
     },
-    "trees that are not oblivious": {"max_depth": 13},
+    "free trees of depth 13": {"max_depth": 13},
     "one stage": {"n_stages": 1},
     "no image prior": {"image_prior": False},
     "no augmentation": {"augment": False},
