@@ -43,7 +43,7 @@ def mosaic(images: list, height: int, width: int) -> np.ndarray:
 
 def large_image(data: Path) -> None:
     images, labels = load(data / "camvid/train", every=12)
-    model = default_model().fit(images, labels)
+    model = default_model().set_params(estimator__scale="pixel").fit(images, labels)
     shapes = {"5 megapixels": (1826, 2739), "50 megapixels": (5774, 8660)}
     show(
         {
