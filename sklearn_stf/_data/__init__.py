@@ -8,6 +8,6 @@ from ._labels import Labels, check_labels
 from ._region import Region, Shape, central_pixels, count_cells, plan_tiles
 from ._sequence import ImageSequence
 from ._sink import ArraySink, Sink
-from ._source import Source, as_pixels
+from ._source import Source, as_pixels, spread
 from ._survey import Survey
 from ._values import ValueRange

@@ -1,3 +1,6 @@
 import numpy as np
 
 def row_products(a: np.ndarray, b: np.ndarray) -> np.ndarray: ...
+def mix_bands(
+    pixels: np.ndarray, weights: np.ndarray, gains: np.ndarray, offsets: np.ndarray
+) -> np.ndarray: ...

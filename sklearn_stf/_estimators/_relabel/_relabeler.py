@@ -27,13 +27,11 @@ from .._texton._classifier import SemanticTextonForestClassifier
 from .._texton._framing import at_full_size, at_working_size
 from .._texton._inference import class_predictor
 from .._wrappers import ignored_label, unwrap
+from ._judgement import Evidence, judge
 from ._similarity import Refinement, Similarity
 from ._structure import Structure
 
-N_JUDGED, JUDGED_SIDE = (
-    8,
-    512,
-)  # images that show the classes' structure, and their pixels
+N_JUDGED, JUDGED_SIDE = 8, 512  # images that show the classes' structure, and pixels
 
 
 class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator):
@@ -56,7 +54,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         The side of a patch, in pixels of the size that the forest works at.
     n_bins : int, default=8
         The bins of each of three histograms: for RGB hue, saturation and value;
-        otherwise the three bands, or the mean, the first and the last.
+        otherwise the three mixtures of bands that best tell the classes apart.
     reach : float, default=80
         The deviation, in pixels, of the Gaussian that weighs votes by distance. Votes
         end at twice this. Refining shortens it, down to 8, where regions are small.
@@ -195,18 +193,19 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         if self.rgb != "auto" or not (known and hasattr(inner, "rgb")):
             survey = Survey(images, self.value_range_).with_rgb(self.rgb)
             self.value_range_ = survey.value_range
-        self._refinement = Refinement.plan(self.value_range_.is_rgb)
         self.classes_ = np.asarray(self.estimator_.classes_)
         self.ignore_label_ = ignored_label(self.estimator_)
 
-        def sample(i: int) -> np.ndarray:
-            inner = self._before(images, i)[0]
-            middle = _middle(inner.reader.shape)
+        def collect(i: int) -> Evidence:
+            inner, colors, _ = self._before(images, i)
+            middle = _middle(colors.shape)
             proba = inner.predict(middle).proba(middle)
-            return _known_levels(proba, inner.reader.source.missing(middle))
+            return Evidence.collect(proba, colors, middle, 1 / len(judged))
 
-        maps = thread_map(sample, judged, self._n_jobs)
-        self.structure_ = Structure.measure(maps, len(self.classes_))
+        parts = thread_map(collect, judged, self._n_jobs) or [
+            Evidence(np.zeros((4, len(self.classes_))), np.empty(0), np.empty(0))
+        ]
+        self.structure_, self._refinement = judge(parts, self.value_range_.is_rgb)
         return self
 
     @property
@@ -304,7 +303,6 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
         check_result_size(size, np.float32, "the probabilities")
     value_range = ValueRange.learn(checked, settings.n_jobs)
     value_range = Survey(checked, value_range).with_rgb(settings.rgb).value_range
-    rule = Refinement.plan(value_range.is_rgb)
 
     def relabel(i: int) -> np.ndarray:
         reader = TileReader(value_range.open(checked, i), value_range, settings.n_jobs)
@@ -312,14 +310,13 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
         inner, n_classes = _map_predictor(reader, before, name), before.shape[-1]
         bands = Region.whole(reader.shape).bands()
         parts = (
-            _known_levels(
-                np.asarray(inner.predict(at).values), reader.source.missing(at)
+            Evidence.collect(
+                np.asarray(inner.predict(at).values), reader, at, 1 / len(bands)
             )
             for at in bands
         )
-        similarity = _similarity(
-            settings, rule, Structure.measure(parts, n_classes), n_classes
-        )
+        structure, rule = judge(parts, value_range.is_rgb)
+        similarity = _similarity(settings, rule, structure, n_classes)
         return similarity.wrap(inner, reader).proba(n_classes, name)
 
     results = thread_map(relabel, range(len(checked)), settings.n_jobs, "Relabelling")
@@ -329,7 +326,9 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
 def _similarity(
     params: Any, rule: Refinement, structure: Structure, n: int
 ) -> Similarity:
-    reach = min(params.reach, structure.reach) if params.refine else params.reach
+    reach = params.reach
+    if params.refine:
+        reach = min(reach, rule.reach_factor * structure.reach)
     sizes = int(params.patch_size), int(params.n_bins), reach, params.bandwidth
     protection = structure.protection
     if protection is None:
@@ -346,15 +345,6 @@ def _choose_judged(images: Images) -> list[int]:
     for i in images.pinned:
         images.peek(i)
     return sorted(images.pinned)
-
-
-def _known_levels(proba: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
-    """Return probabilities as bytes, and 0 where the image has no value."""
-    ends = np.zeros(proba.shape[2]), np.ones(proba.shape[2])
-    levels = ValueRange(*ends, 0.0, 1.0, "table").to_bytes(proba)[0]
-    if missing is not None:
-        levels[missing] = 0
-    return levels
 
 
 def _middle(shape: Shape) -> Region:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._data import Region
-from ..._features import Tile, TileReader, pool, three_planes
+from ..._features import Components, Tile, TileReader, pool, three_planes
 from ..._utils import Record, share_out, thread_map
 from .._prediction import Predictor
 from .._probability_map import ProbabilityMap
@@ -21,6 +21,8 @@ class Refinement(Record):
     """The constants of relabelling that are not parameters."""
 
     as_hsv: bool  # whether histograms are of hue, saturation and value
+    bands: Components | None = None  # the three mixtures that stand in for colours
+    reach_factor: float = 1  # for the reach that suits the regions
     # Votes for a class are divided by its share of the surroundings plus this much, so
     # that colour, and not the size of a region, wins them.
     plain_share: float = 0.2
@@ -37,10 +39,9 @@ class Refinement(Record):
     doubt: float = 0.04  # added to each probability, so that verdicts can overrule it
 
     @classmethod
-    def plan(cls, is_rgb: bool) -> Self:
-        # Other bands than RGB tell fewer classes apart, so there the size of a region
-        # keeps more of its say. None of them is steadier than the others.
-        return cls(True) if is_rgb else cls(False, plain_share=0.6, chroma_deviation=34)
+    def of_bands(cls, bands: Components) -> Self:
+        """Mixtures made to part the classes have one scale, and can vote from afar."""
+        return cls(False, bands, 2, lightness_deviation=28, chroma_deviation=28)
 
 
 class Similarity(NamedTuple):
@@ -74,7 +75,9 @@ class Similarity(NamedTuple):
         self, source: ProbabilityMap, tile: Tile, n_jobs: int | None
     ) -> ProbabilityMap:
         size, rule, (pixels, colors, _, region, _) = self.patch_size, self.rule, tile
-        if pixels.shape[2] != 3:
+        if rule.bands and self.refine:
+            pixels = colors = np.stack([*rule.bands.project(pixels)], axis=-1)
+        elif pixels.shape[2] != 3:
             pixels = colors = three_planes(pixels)
 
         def describe(band: Region) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """How large and how thin the classes are, as maps show it without any labels."""
 
 import math
-from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -31,22 +30,22 @@ class Structure(Record):
             or (shares.dtype == np.float32 and np.all((shares >= 0) & (shares <= 1)))
         )
 
+    @staticmethod
+    def tally(levels: np.ndarray) -> np.ndarray:
+        """Return what `measure` needs of a map in bytes. Those of several add up."""
+        around = pool(levels, STEP, WIDTH) / 255
+        # Each point has another place in its cell, or a straight line could hide.
+        i, j = np.indices(around.shape[:2], sparse=True)
+        rows = np.minimum(STEP * i + j % STEP, levels.shape[0] - 1)
+        cols = np.minimum(STEP * j + i % STEP, levels.shape[1] - 1)
+        own = levels[rows, cols].reshape(-1, levels.shape[2]) / 255
+        around = around.reshape(own.shape)
+        sure = np.square((own - UNSURE).clip(0) / (1 - UNSURE))
+        terms = 1, around < THIN * own, own, around
+        return np.array([(sure * term).sum(axis=0) for term in terms])
+
     @classmethod
-    def measure(cls, maps: Iterable[np.ndarray], n_classes: int) -> Self:
-        """Judge maps whose probabilities are bytes, 255 being certain."""
-        sums = np.zeros((4, n_classes))
-        for levels in maps:
-            around = pool(levels, STEP, WIDTH) / 255
-            # Each point has another place in its cell, or a straight line could hide.
-            i, j = np.indices(around.shape[:2], sparse=True)
-            rows = np.minimum(STEP * i + j % STEP, levels.shape[0] - 1)
-            cols = np.minimum(STEP * j + i % STEP, levels.shape[1] - 1)
-            own = levels[rows, cols].reshape(-1, n_classes) / 255
-            around = around.reshape(own.shape)
-            sure = np.square((own - UNSURE).clip(0) / (1 - UNSURE))
-            sums += [
-                (sure * x).sum(axis=0) for x in (1, around < THIN * own, own, around)
-            ]
+    def measure(cls, sums: np.ndarray) -> Self:
         area, thin, inside, outside = sums
         protection = ((thin / (area + 1) - SOME) / (MANY - SOME)).clip(0, 1)
         others = np.maximum(1 - outside / (inside + 1e-9), REACH / MAX_REACH)

@@ -202,6 +202,8 @@ def _refinement(is_rgb: bool) -> Fields:
     return _record(
         "Refinement",
         as_hsv=is_rgb,
+        bands=None,
+        reach_factor=1,
         plain_share=0.2 if is_rgb else 0.6,
         weight=1 if is_rgb else 4,
         max_steps=7,

@@ -1,0 +1,47 @@
+"""What some probability maps tell about how they should be relabelled."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._data import Region, ValueRange, spread
+from ..._features import Components, TileReader
+from ._similarity import Refinement
+from ._structure import Structure
+
+N_PIXELS = 2**13  # that show the colours of the classes
+
+
+class Evidence(NamedTuple):
+    """What a region's map shows: the sums of `Structure`, and some pixels' classes."""
+
+    sums: np.ndarray
+    pixels: np.ndarray
+    classes: np.ndarray
+
+    @classmethod
+    def collect(
+        cls, proba: np.ndarray, reader: TileReader, region: Region, share: float
+    ) -> Self:
+        """Look at a region that is some ``share`` of all that are judged."""
+        ends = np.zeros(proba.shape[2]), np.ones(proba.shape[2])
+        levels = ValueRange(*ends, 0.0, 1.0, "table").to_bytes(proba)[0]
+        tile = reader.read(region)
+        if tile.missing is not None:
+            levels[tile.missing] = 0
+        at = spread(region.shape, math.ceil(share * N_PIXELS))
+        own = levels[at]
+        is_known = own.any(axis=1)
+        pixels, classes = tile.pixels[at][is_known], own[is_known].argmax(axis=1)
+        return cls(Structure.tally(levels), pixels, classes)
+
+
+def judge(parts: Iterable[Evidence], is_rgb: bool) -> tuple[Structure, Refinement]:
+    sums, pixels, classes = zip(*parts, strict=True)
+    structure = Structure.measure(np.sum(sums, axis=0))
+    if is_rgb or not sum(map(len, classes)):
+        return structure, Refinement(is_rgb)
+    bands = Components.discriminate(np.vstack(pixels), np.concatenate(classes), 3)
+    return structure, Refinement.of_bands(bands)
