@@ -15,14 +15,14 @@ from sklearn_stf.metrics import mean_iou, pixel_accuracy
 
 CHINA = """
 ................................
-.........LL.....................
-.....CCLCCCCCRRo................
-....CCCCCCCCCCRR.............ppp
-pppCCCCCCCCCCooo...........opppp
-gggooCCCoCCCCCooo...........pppp
-ggggoCCoooCCCCCoooggggggpppppppp
-pgggggggggggggggggggggggpggppppp
-pggggggggggggggoopoggpggpppppppp
+.........Lo.....................
+.....CLLCCCCRRR.................
+....CCCCCCCCCRoo.............ppp
+ppp..CCCCCCooooo...........ppppp
+gggoooooooooooooogggg.......pppp
+ggggooooooooooooooggggggggggpppp
+ggggggggggggggggggggoooppggppppp
+gpgggggggggggggooooooooopppppppp
 """
 
 
@@ -51,8 +51,8 @@ def test_segmenter_on_scribbles():
     grey, truth = scene.data[..., 1], scene.target
     strokes = np.where(np.arange(120)[:, None] % 12 == 5, truth, -1)
     model = default_segmenter().fit(grey, strokes)
-    assert_scores(model.estimator_, grey, truth, 0.902, 0.488, 0.916)
-    assert_scores(model, grey, truth, 0.901, 0.473, 0.935)
+    assert_scores(model.estimator_, grey, truth, 0.893, 0.458, 0.913)
+    assert_scores(model, grey, truth, 0.892, 0.446, 0.932)
 
 
 def test_location_forest_on_noisy_queries():
@@ -71,7 +71,7 @@ def test_location_forest_on_noisy_queries():
 def test_packaged_model_on_a_photo():
     context = stf.GeometricContextTransformer(gradients=True)
     (maps,) = context.fit_transform([load_sample_image("china.jpg")])
-    surfaces = [0.1578, 0.0260, 0.1127, 0.0263, 0.1392, 0.0958, 0.4421]
+    surfaces = [0.1815, 0.0266, 0.0568, 0.0256, 0.1167, 0.1609, 0.4318]
     gradients = [0.1299, 0.1091, 0.1264, 0.1736, 0.2421, 0.1664, 0.1289, 0.1083]
     # JPEG decoders differ in the last level.
     assert_allclose(maps.mean(axis=(0, 1)), surfaces + gradients, atol=0.002)

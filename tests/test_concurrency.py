@@ -23,7 +23,7 @@ from models import (
 )
 from sklearn import config_context
 
-from sklearn_stf._estimators._texton import _stage
+from sklearn_stf._estimators._texton import _growers, _stage
 from sklearn_stf._estimators._texton._runner import StageRunner
 from sklearn_stf._trees import _grower
 from sklearn_stf._utils import _parallel
@@ -44,7 +44,7 @@ def press_ctrl_c(monkeypatch):
             if first.acquire(blocking=False):
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             # A worker waits for the news, so that counts do not depend on speed.
-            if cancelled := getattr(_parallel._worker, "cancelled", None):
+            for cancelled in getattr(_parallel._worker, "cancellations", ())[:1]:
                 assert cancelled.wait(60)
             return function(*args, **kwargs)
 
@@ -63,7 +63,7 @@ def press_ctrl_c(monkeypatch):
 def test_ctrl_c_stops_boosting_and_keeps_the_old_model(n_jobs, press_ctrl_c):
     model = forest(n_jobs=n_jobs).fit(X, target("forest"))
     expected, threads = output(model, X[:1]), set(threading.enumerate())
-    calls = press_ctrl_c(_stage, "sum_by_leaf")
+    calls = press_ctrl_c(_stage, "newton_steps")
     with pytest.raises(KeyboardInterrupt):
         model.set_params(n_estimators=400).fit(X, target("forest"))
     assert len(calls) <= n_jobs
@@ -141,3 +141,41 @@ def test_n_jobs_counts_local_threads_under_any_backend(backend):
 def test_n_jobs_keeps_its_meaning_in_a_pool_of_processes():
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.map(_parallel.count_threads, [None, 2]) == [1, 2]
+
+
+def test_threads_are_no_more_than_the_cores_or_than_the_work_is_worth(many_cores):
+    assert _parallel.count_threads(100) == many_cores
+    assert [_parallel.count_threads(8, worth) for worth in (0.1, 2.9)] == [1, 2]
+    inner = _parallel.thread_map(lambda _: _parallel.count_threads(7), "abc", 7)
+    assert inner == [2, 2, 2]
+
+
+@pytest.mark.parametrize("max_depth", [4, 13], ids=["oblivious", "free"])
+def test_boosting_uses_eight_threads_and_gives_the_same_bits(
+    max_depth, eager_threads, monkeypatch
+):
+    monkeypatch.setattr(_growers, "HEAT_SAMPLES", 2**20)
+    model = forest(n_estimators=4, max_depth=max_depth, n_stages=1, stride=1)
+    expected = output(model.fit(X, target("forest")), X[:2])
+    # Each thread waits, at its first part of the samples, until all eight have one.
+    meeting, in_parts = threading.Barrier(8), _growers._in_parts
+
+    def meet(test, samples, n_tests, n_jobs):
+        def wait_and_test(part):
+            if n_tests < 64:  # a tree's tests, and not candidates
+                meeting.wait(60)
+            return test(part)
+
+        return in_parts(wait_and_test, samples, n_tests, n_jobs)
+
+    monkeypatch.setattr(_growers, "_in_parts", meet)
+    model.set_params(n_jobs=8).fit(X, target("forest"))
+    assert_same(output(model, X[:2]), expected)
+
+
+@pytest.mark.parametrize("name", ["forest", "classic_forest", "relabeler"])
+@pytest.mark.parametrize("n_jobs", [3, 16])
+def test_any_number_of_threads_gives_the_same_bits(name, n_jobs, eager_threads):
+    model = make(name, n_jobs=n_jobs).fit(X, target(name))
+    for batch in X[:1], X[:2]:
+        assert_same(output(model, batch), output(fitted(name), batch))

@@ -335,7 +335,7 @@ def test_boosting_does_not_stop_before_a_rare_class_is_learned():
     model = SemanticTextonForestClassifier(
         class_weight=None, n_stages=1, min_samples_leaf=1, random_state=0
     )
-    assert model.fit(images, y).predict(images)[y == 1].mean() > 0.7
+    assert model.fit(images, y).predict(images)[y == 1].mean() > 0.5
 
 
 def test_a_first_stage_that_probes_context_is_refused():

@@ -146,12 +146,11 @@ def test_tiles_cover_the_image_once_within_the_budget(shape):
 
 
 @with_and_without_nan
-def test_bands_change_nothing(model, image, monkeypatch):
+def test_bands_change_nothing(model, image, eager_threads, monkeypatch):
     relabeler = CSSRelabeler(FrozenEstimator(model), patch_size=4, reach=6).fit(X)
     expected = relabeler.predict_proba([image])
     monkeypatch.setattr("sklearn_stf._data._region.BAND_PIXELS", 1)
     monkeypatch.setattr("sklearn_stf._data._region.MIN_BAND", 3)
-    monkeypatch.setattr("sklearn_stf._features._resampling.THREADED", 1)
     assert_same(relabeler.set_params(n_jobs=2).predict_proba([image]), expected)
 
 

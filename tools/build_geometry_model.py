@@ -87,11 +87,11 @@ def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClass
     photos, labels = zip(*examples, *grey, *burnt, *reframed, *rendered, strict=True)
     # No kind changes in a mirror, so the forest may add its own altered copies.
     return SemanticTextonForestClassifier(
-        144,
-        max_depth=8,
+        256,
+        max_depth=9,
         learning_rate=0.4,
-        radius=96,
-        n_candidates=1024,
+        radius=144,
+        n_candidates=512,
         max_samples=1_200_000,
         class_weight=None,
         stride=SIZE.cell,
@@ -118,13 +118,13 @@ def fit_sides(
         examples += [(planes, sides), (PACKAGED_METHOD.slopes.mirror(planes), swapped)]
     # One pixel of these planes is a cell of the photo.
     return SemanticTextonForestClassifier(
-        112,
-        max_depth=7,
-        learning_rate=0.45,
+        192,
+        max_depth=8,
+        learning_rate=0.4,
         patch_size=4,
         radius=16,
-        n_candidates=1024,
-        max_samples=300_000,
+        n_candidates=512,
+        max_samples=600_000,
         class_weight=None,
         cues=("color", "position"),
         stride=2,

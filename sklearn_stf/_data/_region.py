@@ -14,7 +14,7 @@ from .._utils import count_threads
 
 BAND_PIXELS = 2**19  # whose intermediate results stay in cache
 MIN_BAND = 16  # alignments in height, beside which a band's halo is small
-MIN_SHARED = 2**15  # pixels that are worth starting threads for
+THREAD_PIXELS = 2**15  # that are worth starting a thread for
 MIN_TILE = 16  # pixels across, below which a tile's fixed cost is all there is
 
 Shape = tuple[int, ...]
@@ -73,7 +73,7 @@ class Region(NamedTuple):
         """Cut the first axis into bands that fit a cache, and threads share evenly."""
         height, *others = self.shape
         width = math.prod(others)
-        n_threads = count_threads(n_jobs) if height * width >= MIN_SHARED else 1
+        n_threads = count_threads(n_jobs, height * width / THREAD_PIXELS)
         rows = max(BAND_PIXELS // width, MIN_BAND * align)
         n_bands = n_threads * math.ceil(height / (rows * n_threads))
         return self.split([align * math.ceil(height / (n_bands * align)), *others])

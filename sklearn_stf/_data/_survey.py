@@ -17,6 +17,7 @@ N_PER_CLASS = 256  # labelled pixels of each image
 # One byte is too coarse if it stands for this much of a class, and of a second one.
 CROWDED, SHARED = 1 / 2, 1 / 10
 N_KNOTS = 33
+N_TELLING = 32  # bands
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Survey:
 
     images: Images
     value_range: ValueRange
+    bands: tuple[int, ...] = ()  # that are worth a plane, if not all are
 
     @cached_property
     def neighbors(self) -> np.ndarray:
@@ -84,6 +86,20 @@ class Survey:
         weights = 1 / sizes[classes]
         knots = [_equalize(values[:, k], weights) for k in sorted(curved)]
         return self._with(curved=tuple(sorted(curved)), knots=np.array(knots))
+
+    def with_telling_bands(self, labels: Labels) -> Self:
+        """Of many bands, choose for each class in turn one in which it stands out."""
+        if self.value_range.n_channels <= N_TELLING:
+            return self
+        _, levels, classes = self._sample_classes(labels)
+        groups = np.split(levels, np.flatnonzero(np.diff(classes)) + 1)
+        means = np.array([group.mean(axis=0) for group in groups])
+        spreads = np.sqrt([group.var(axis=0) + 1 for group in groups])
+        contrasts = sum(abs(each - each.mean(axis=0)) for each in (means, spreads))
+        contrasts /= spreads.mean(axis=0)
+        ranks = (-contrasts).argsort(kind="stable").argsort().min(axis=0)
+        best = np.sort(ranks.argsort(kind="stable")[:N_TELLING])
+        return replace(self, bands=tuple(best.tolist()))
 
     def _with(self, **changes: Any) -> Self:
         return replace(self, value_range=replace(self.value_range, **changes))

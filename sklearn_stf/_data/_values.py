@@ -24,7 +24,8 @@ SHADOW = 12  # a range over this many times an image's peak: 12 bits in 16 give 
 PLAIN_FLOATS = 32  # a range that reaches this is not one of images within 0 to 1
 MIN_JUDGED = 512  # pixels; a smaller patch may be all shadow
 # Enough to learn a range, and to judge an image by, at a cost that does not show.
-LEARNED_PIXELS, LEARNED_VALUES, MAX_SURVEYED = 2**16, 2**20, 512
+LEARNED_PIXELS, LEARNED_VALUES, MAX_SURVEYED = 2**16, 2**18, 512
+MIN_LEARNED_PIXELS = 1024
 JUDGED_VALUES, JUDGED_PIXELS, GLANCED_PIXELS = 2048, 64, 16
 
 
@@ -255,7 +256,9 @@ def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.nda
             "which looks channel-first: use np.moveaxis(image, 0, -1). If it is not, "
             "start X with an image of another width."
         )
-    n_pixels = min(LEARNED_PIXELS, LEARNED_VALUES // n_channels)
+    n_pixels = min(
+        LEARNED_PIXELS, max(LEARNED_VALUES // n_channels, MIN_LEARNED_PIXELS)
+    )
     # Small patches say little each, so it takes more of them.
     n_images = max(n_pixels // (height * width), N_SURVEYED)
     chosen = images.survey(min(n_images, MAX_SURVEYED))

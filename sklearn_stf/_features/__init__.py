@@ -6,6 +6,7 @@ from ._feature_set import FeatureMaps, FeatureSet, channels_to_draw, share_grids
 from ._grid import UNSHIFTED, GridBoxes, ImageGrid
 from ._group import BRIGHTNESS, CUES, FeatureGroup
 from ._neighborhood import Neighborhood, radius_in_pixels
+from ._padded import PaddedStack
 from ._pyramid import Pyramid, PyramidStack
 from ._resampling import box_mean, pool, stretch
 from ._rescaling import rescale

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def build_pyramid(
-    const uint8_t[:, :, ::1] planes,
+    const uint8_t[:, :, :] planes,
     const Py_ssize_t[::1] row_steps,
     Py_ssize_t border,
     uint8_t[:, :] out,
@@ -20,14 +20,14 @@ def build_pyramid(
     """
     cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2]
     cdef Py_ssize_t pitch = width + 2 * border, n_levels = row_steps.shape[0]
-    steps = np.asarray(row_steps)
+    steps = list(row_steps)
     if (
         min(height, width, border + 1, n_levels) < 1
         or n_levels > 32
         or steps[0] != 1
-        or not np.isin(steps[1:] / steps[: n_levels - 1], (1, 2)).all()
+        or any([b not in (a, 2 * a) for a, b in zip(steps, steps[1:])])
         or (out.shape[0], out.strides[1]) != (planes.shape[0], 1)
-        or out.shape[1] != -(height // -steps).sum() * pitch
+        or out.shape[1] != sum([-(height // -step) for step in steps]) * pitch
     ):
         raise ValueError("The levels do not fit the planes.")
     cdef uint16_t[::1] sums = np.empty(3 * width, np.uint16)
@@ -37,7 +37,7 @@ def build_pyramid(
         for k in range(planes.shape[0]):
             level, n_rows = &out[k, border], height
             for y in range(height):
-                memcpy(level + y * pitch, &planes[k, y, 0], width)
+                copy_row(&planes[k, y, 0], planes.strides[2], width, level + y * pitch)
                 repeat_ends(level + y * pitch, width, border)
             for j in range(1, n_levels):
                 gap = <Py_ssize_t>1 << (j - 1)
@@ -53,6 +53,17 @@ def build_pyramid(
                 )
                 level += n_rows * pitch
                 n_rows = (height + row_steps[j] - 1) // row_steps[j]
+
+
+cdef inline void copy_row(
+    const uint8_t* row, Py_ssize_t gap, Py_ssize_t width, uint8_t* out
+) noexcept nogil:
+    cdef Py_ssize_t x
+    if gap == 1:
+        memcpy(out, row, width)
+    else:
+        for x in range(width):
+            out[x] = row[x * gap]
 
 
 cdef inline void repeat_ends(

@@ -1,5 +1,6 @@
 """The mean colour of each cell: CIELab, or else the image's own bands."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,25 +17,30 @@ MAX_BANDS = 8  # that count singly; more mostly repeat each other
 class Color(Cue):
     n_bands: int
     is_lab: bool
+    chosen: tuple[int, ...] = ()  # the bands that are kept, if not all are
 
     @classmethod
     def plan(cls, survey: Survey, stride: int) -> Self:
-        return cls(stride, survey.value_range.n_channels, survey.value_range.is_rgb)
+        value_range = survey.value_range
+        return cls(stride, value_range.n_channels, value_range.is_rgb, survey.bands)
 
     def _is_valid(self) -> bool:
-        return 1 <= self.n_bands <= MAX_CHANNELS
+        is_known = all(0 <= band < self.n_bands for band in self.chosen)
+        return is_known and 1 <= self.n_bands <= MAX_CHANNELS
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return [f"color {b}" for b in ("Lab" if self.is_lab else range(self.n_bands))]
+        bands = "Lab" if self.is_lab else self.chosen or range(self.n_bands)
+        return [f"color {band}" for band in bands]
 
     @property
     def measures(self) -> list[str]:
-        return [BRIGHTNESS] * self.n_bands
+        return [BRIGHTNESS] * len(self.names)
 
     @property
     def share(self) -> float:
         return min(self.n_bands, MAX_BANDS)
 
     def compute(self, tile: Tile) -> np.ndarray:
-        return pool(tile.colors, self.step, self.step)
+        colors = tile.colors.take(self.chosen, axis=2) if self.chosen else tile.colors
+        return pool(colors, self.step, self.step)

@@ -11,7 +11,9 @@ from ._products import mix_bands, row_products
 NOISE_FLOOR = 0.01  # of the mean band's noise, lest a flat band seem clean
 DEVIATION = 36  # of a component, in bytes: three and a half fit on either side
 CLASS_DEVIATION = 26  # of a class along the best discriminant, in bytes
+LEAST_DEVIATION = 64  # of all classes together, even if they overlap
 CLASS_SPAN = 224  # bytes between the outermost classes at most, lest they be clipped
+MIN_PIXELS = 1500
 MAX_WEIGHT = 255  # weights are integers, so that every machine gives the same sums
 
 
@@ -35,7 +37,7 @@ class Components(Record):
 
         ``neighbors`` are the bytes of adjacent pixels, as (2, n_pairs, n_bands).
         """
-        pixels, others = neighbors.astype(np.int16)
+        pixels, others = neighbors[:, _some(*neighbors.shape[1:])].astype(np.int16)
         weights = _best_axes(_covariance(pixels), _covariance(pixels - others), n)
         mixed = row_products(weights, pixels)
         gains = DEVIATION / np.maximum(mixed.std(axis=1), MAX_WEIGHT)
@@ -52,12 +54,15 @@ class Components(Record):
         means = row_products(members, pixels.T.astype(np.int16, "C")) / sizes[:, None]
         means = np.rint(means).astype(np.int16)
         scatter = pixels - means[classes]
+        scatter = scatter[_some(*scatter.shape)].copy()
         found = _best_axes(_covariance(means), _covariance(scatter), n)
         weights = np.pad(found, [(0, n - len(found)), (0, 0)])
         centres = row_products(weights, means)
         within = np.maximum(row_products(weights, scatter).std(axis=1), MAX_WEIGHT)
         merits = centres.std(axis=1) / within + 1e-9
-        gains = CLASS_DEVIATION / within * merits / merits.max()
+        overall = np.hypot(within, centres.std(axis=1))
+        gains = np.maximum(CLASS_DEVIATION / within, LEAST_DEVIATION / overall)
+        gains *= merits / merits.max()
         gains = np.minimum(gains, CLASS_SPAN / (np.ptp(centres, axis=1) + 1))
         middles = (centres.min(axis=1) + centres.max(axis=1)) / 2
         return cls(weights, gains, 128.5 - gains * middles)
@@ -67,6 +72,11 @@ class Components(Record):
         pixels = np.ascontiguousarray(image).reshape(-1, image.shape[-1])
         mixed = mix_bands(pixels, self.weights, self.gains, self.offsets)
         return mixed.reshape(-1, *image.shape[:-1])
+
+
+def _some(n_pixels: int, n_bands: int) -> slice:
+    """Thin pixels out to those that a covariance needs."""
+    return slice(None, None, max(n_pixels // max(MIN_PIXELS, 5 * n_bands), 1))
 
 
 def _best_axes(signal: np.ndarray, noise: np.ndarray, n: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from libc.stdint cimport int16_t, int32_t, uint8_t
 
 import numpy as np
 
-cdef Py_ssize_t RUN = 16384  # products of up to 9 bits each that add up in 32 bits
+cdef Py_ssize_t RUN = 4096  # products that add up in 32 bits, from rows in the cache
 
 cdef enum:
     BATCH = 256  # pixels mixed together
@@ -13,17 +13,25 @@ cdef enum:
 
 def row_products(const int16_t[:, ::1] a, const int16_t[:, ::1] b):
     """Return ``a @ b.T`` as float64, for values from -255 to 255."""
-    cdef Py_ssize_t i, j, k, run, n = a.shape[1]
+    cdef Py_ssize_t i, j, k, run, group, size, n = a.shape[1]
     if b.shape[1] != n:
         raise ValueError("The rows differ in length.")
     result = np.zeros((a.shape[0], b.shape[0]))
     cdef double[:, ::1] out = result
+    cdef int32_t sums[4]
+    cdef const int16_t* rows[4]
     with nogil:
         for run in range((n + RUN - 1) // RUN):
             k = run * RUN
-            for i in range(a.shape[0]):
-                for j in range(b.shape[0]):
-                    out[i, j] += dot(&a[i, k], &b[j, k], min(RUN, n - k))
+            # Four rows at once read each of the other's values only once.
+            for group in range((b.shape[0] + 3) // 4):
+                size = min(b.shape[0] - 4 * group, 4)
+                for j in range(4):
+                    rows[j] = &b[4 * group + j % size, k]
+                for i in range(a.shape[0]):
+                    dot_four(&a[i, k], rows, min(RUN, n - k), sums)
+                    for j in range(size):
+                        out[i, 4 * group + j] += sums[j]
     return result
 
 
@@ -36,7 +44,7 @@ def mix_bands(
     """Return ``((pixels @ weights.T) * gains + offsets).T``, clipped to bytes."""
     cdef Py_ssize_t n_bands = pixels.shape[1], n_mixtures = weights.shape[0]
     if not (
-        0 < n_bands == weights.shape[1] <= RUN
+        0 < n_bands == weights.shape[1] <= 2**15  # whose products add up in 32 bits
         and n_mixtures == gains.shape[0] == offsets.shape[0]
     ):
         raise ValueError("The weights do not fit the bands.")
@@ -97,3 +105,16 @@ cdef inline int32_t dot(
     for k in range(n):
         total += a[k] * b[k]
     return total
+
+
+cdef inline void dot_four(
+    const int16_t* a, const int16_t** rows, Py_ssize_t n, int32_t* sums
+) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef int32_t p = 0, q = 0, r = 0, s = 0
+    for k in range(n):
+        p += a[k] * rows[0][k]
+        q += a[k] * rows[1][k]
+        r += a[k] * rows[2][k]
+        s += a[k] * rows[3][k]
+    sums[0], sums[1], sums[2], sums[3] = p, q, r, s

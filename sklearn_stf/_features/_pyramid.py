@@ -8,14 +8,12 @@ from typing import ClassVar
 import numpy as np
 
 from .._data import Shape
-from .._utils import share_out, thread_map
+from .._utils import count_threads, share_out, thread_map
 from ._blur import build_pyramid
 from ._feature_set import FeatureMaps
 from ._neighborhood import BoxSize, Neighborhood
-from ._resampling import THREADED
-from ._stack import Buffer
-
-SPARE = 192  # bytes after a plane: a row's last vector may read beyond it
+from ._resampling import THREAD_VALUES
+from ._stack import SPARE, Buffer
 
 
 class Pyramid(Neighborhood):
@@ -75,10 +73,9 @@ class PyramidStack:
         out = self._data[first:][: len(planes), self._starts[i] : self._starts[i + 1]]
 
         def build(some: slice) -> None:
-            own = np.ascontiguousarray(planes[some])
-            build_pyramid(own, row_steps, border, out[some])
+            build_pyramid(planes[some], row_steps, border, out[some])
 
-        n_threads = n_jobs if planes.size > THREADED else 1
+        n_threads = count_threads(n_jobs, planes.size / THREAD_VALUES)
         thread_map(build, share_out(len(planes), n_threads), n_jobs)
 
     def address(self, which: slice = slice(None)) -> Buffer:

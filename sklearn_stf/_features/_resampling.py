@@ -10,10 +10,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._data import Region, Shape, count_cells
-from .._utils import share_out, thread_map
+from .._utils import count_threads, share_out, thread_map
+from ._blend import blend_rows
 from ._box import EDGE_UNIT, mean_between
 
-THREADED = 2**20  # values, from which threads save more than they cost to start
+THREAD_VALUES = 2**19  # that are worth starting a thread for
 
 
 def box_edges(centres: np.ndarray, half_width: float, size: int) -> np.ndarray:
@@ -42,7 +43,7 @@ def box_mean(
         out = np.empty((*batch, *shape), np.uint8)
     flat = np.ascontiguousarray(images).reshape(-1, height, width, n_channels)
     into = out.reshape(-1, *shape)
-    runs = share_out(len(rows), n_jobs if images.size > THREADED else 1)
+    runs = share_out(len(rows), count_threads(n_jobs, images.size / THREAD_VALUES))
     thread_map(lambda i: mean_between(flat, rows[i], cols, into[:, i]), runs, n_jobs)
     return out
 
@@ -70,6 +71,18 @@ def pool(
     return box_mean(image, (step, step), (width / 2, width / 2), out, n_jobs)
 
 
+def pad_planes(planes: np.ndarray, margin: int) -> np.ndarray:
+    """Repeat the borders of (n, H, W) planes, in a tenth of the time of `np.pad`."""
+    n, height, width = planes.shape
+    bottom, right = margin + height, margin + width
+    padded = np.empty((n, bottom + margin, right + margin), np.uint8)
+    inner = padded[:, margin:bottom]
+    inner[..., margin:right] = planes
+    inner[..., :margin], inner[..., right:] = planes[..., :1], planes[..., -1:]
+    padded[:, :margin], padded[:, bottom:] = inner[:, :1], inner[:, -1:]
+    return padded
+
+
 def stretch(
     maps: np.ndarray,
     shape: Sequence[int],
@@ -92,7 +105,8 @@ def stretch(
         weights = _weights(n_cells, size, stride, span, shift)
         if within:
             weights = weights[:, within[0].slices[axis]]
-        maps = (weights @ maps.reshape(len(maps), -1)).reshape(-1, *maps.shape[1:])
+        rows = np.ascontiguousarray(maps, np.float32).reshape(len(maps), -1)
+        maps = blend_rows(weights, rows).reshape(-1, *maps.shape[1:])
     return maps
 
 

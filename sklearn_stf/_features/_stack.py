@@ -10,7 +10,7 @@ from ._feature_set import FeatureMaps
 from ._neighborhood import Neighborhood
 from ._resampling import pool
 
-MAX_BORDER = 1 / 8  # of a grid's side: copying a wider one costs more than it saves
+SPARE = 192  # bytes after a plane: a row's last vector may read beyond it
 
 
 class Buffer(NamedTuple):
@@ -36,25 +36,19 @@ class PlaneStack:
         self._shapes = [crop.image_shape for crop in crops]
         self._cell = cell = step // boxes.stride
         grids = [crop.grid(boxes.stride) for crop in crops]
-        # Without boxes, repeating the edge makes one image's tables rigid, so faster.
-        border = max(map(abs, boxes.patch_offsets))
-        is_plain = boxes.n_boxes == 0 and len(grids) == cell == 1
-        self._border = border * (is_plain and border <= MAX_BORDER * min(grids[0]))
         self._layouts = [
-            _lay_out(boxes, shape, grid, cell, n_planes, self._border)
+            _lay_out(boxes, shape, grid, cell, n_planes)
             for shape, grid in zip(self._shapes, grids, strict=True)
         ]
         self._starts = np.cumsum([0] + [ends[-1] for ends, _, _ in self._layouts])
         # The spare row lets Samples prove, from two maxima, that all reads are inside.
-        spare = (max(width for _, width in grids) + 2 * self._border) * n_planes
+        spare = max(width for _, width in grids) * n_planes
         self._data = np.empty(self._starts[-1] + spare, np.uint8)
 
     def fill(
         self, i: int, planes: np.ndarray, first: int = 0, n_jobs: int | None = None
     ) -> None:
         """Make ``planes`` those of crop ``i`` from number ``first`` on."""
-        if border := self._border:
-            planes = np.pad(planes, [(border, border)] * 2 + [(0, 0)], "edge")
         ends = self._starts[i] + self._layouts[i][0]
         sizes = self.neighborhood.sizes(self._shapes[i])
         for size, start, end in zip(sizes, ends, ends[1:], strict=False):
@@ -77,14 +71,14 @@ class PlaneStack:
 
 @lru_cache(maxsize=8)
 def _lay_out(
-    boxes: Neighborhood, shape: Shape, grid: Shape, cell: int, depth: int, border: int
+    boxes: Neighborhood, shape: Shape, grid: Shape, cell: int, depth: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the bounds of one crop's sizes of box, and its two address tables."""
     ends, rows, cols = [0], [], []
     for size in boxes.sizes(shape):
-        step, offsets = max(size.step // cell, 1) * cell, size.offsets[:, None] + border
-        y, x = ((np.arange(n) + offsets).clip(0, n + 2 * border - 1) for n in grid)
-        height, width = (-((n + 2 * border) // -step) for n in grid)
+        step, offsets = max(size.step // cell, 1) * cell, size.offsets[:, None]
+        y, x = ((np.arange(n) + offsets).clip(0, n - 1) for n in grid)
+        height, width = (-(n // -step) for n in grid)
         rows.append(ends[-1] + y // step * width * depth)
         cols.append(x // step * depth)
         ends.append(ends[-1] + height * width * depth)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data import Survey
 from ._group import Cue
-from ._resampling import pool
+from ._resampling import pad_planes, pool
 from ._stencils import TEXTURE_NAMES, measure_texture
 from ._tile import Tile, three_planes
 
@@ -58,16 +58,5 @@ class Texture(Cue):
         spacing = math.gcd(scale, self.step)
         distance, cell = scale // spacing, self.step // spacing
         smooth = pool(colors, spacing, self.blur * scale if scale > 1 else 1)
-        padded = _pad_planes(smooth.transpose(2, 0, 1), distance)
+        padded = pad_planes(smooth.transpose(2, 0, 1), distance)
         return pool(measure_texture(padded, distance, vars(self)), cell, cell)
-
-
-def _pad_planes(planes: np.ndarray, margin: int) -> np.ndarray:
-    """Repeat the borders of (n, H, W) planes, in a tenth of the time of `np.pad`."""
-    n, height, width = planes.shape
-    padded = np.empty((n, height + 2 * margin, width + 2 * margin), np.uint8)
-    inner = padded[:, margin:-margin]
-    inner[..., margin:-margin] = planes
-    inner[..., :margin], inner[..., -margin:] = planes[..., :1], planes[..., -1:]
-    padded[:, :margin], padded[:, -margin:] = inner[:, :1], inner[:, -1:]
-    return padded

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from .._data import Region, Shape, Source, ValueRange
-from .._utils import thread_map
+from .._utils import count_threads, thread_map
 from ._lab import rgb_to_lab
-from ._resampling import THREADED
+from ._resampling import THREAD_VALUES
 
 
 class Tile(NamedTuple):
@@ -65,7 +65,7 @@ class TileReader:
     def to_colors(self, pixels: np.ndarray) -> np.ndarray:
         if not self.value_range.is_rgb:
             return pixels
-        n_jobs = self.n_jobs if pixels.size > THREADED else 1
+        n_jobs = count_threads(self.n_jobs, pixels.size / THREAD_VALUES)
         bands = Region.whole(pixels.shape[:-1]).bands(1, n_jobs)
         parts = thread_map(lambda band: rgb_to_lab(pixels[band.slices]), bands, n_jobs)
         return np.vstack(parts)
@@ -75,13 +75,19 @@ def fill_gaps(
     pixels: np.ndarray, missing: np.ndarray | None, reach: float, other: Any
 ) -> np.ndarray:
     """Give missing pixels, in place, the nearest value within reach, or ``other``."""
-    if missing is not None:
-        pixels[missing] = other
-    if missing is not None and reach and not missing.all():
+    if missing is None:
+        return pixels
+    gaps = np.flatnonzero(missing)
+    # As records, which NumPy moves whole, and not channel by channel.
+    whole = pixels.view(f"V{pixels.itemsize * pixels.shape[-1]}")
+    whole.put(gaps, np.full(pixels.shape[-1], other, pixels.dtype).view(whole.dtype))
+    if reach and len(gaps) < missing.size:
         nearest = distance_transform_edt(missing, None, False, return_indices=True)
-        gaps, donors = np.array(missing.nonzero()), nearest[:, missing]
-        is_near = np.linalg.norm(donors - gaps, axis=0) <= reach
-        pixels[*gaps[:, is_near]] = pixels[*donors[:, is_near]]
+        donors = nearest.reshape(missing.ndim, -1).take(gaps, axis=1)
+        offsets = donors - np.unravel_index(gaps, missing.shape)
+        is_near = np.square(offsets).sum(axis=0) <= reach**2
+        donors = np.ravel_multi_index(tuple(donors), missing.shape)
+        whole.put(gaps[is_near], whole.take(donors[is_near]))
     return pixels
 
 

@@ -3,5 +3,5 @@
 from ._forest import Forest, encode_feature_types
 from ._grower import grow_trees
 from ._oblivious import ObliviousForest, unfold
-from ._probe import FEATURE_TYPES, NODE_DTYPE, Samples
+from ._probe import FEATURE_TYPES, NODE_DTYPE, PROBE_DTYPE, Samples
 from ._splitter import Splitter

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._utils import Record
 from ._probe import FEATURE_TYPES, NODE_DTYPE, PROBE_DTYPE, Samples
+from ._runs import find_leaves_by_run
 from ._traverse import find_leaves, find_margins
 
 
@@ -95,7 +96,8 @@ class Forest(Record):
 
     def apply(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         """Return the samples' leaves, as int32 (n_trees, n_samples)."""
-        return find_leaves(samples, self, trees)
+        leaves = find_leaves_by_run(samples, self, trees)
+        return find_leaves(samples, self, trees) if leaves is None else leaves
 
     def apply_with_margins(
         self, samples: Samples, trees: slice = slice(None)

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from .._utils._math cimport decay, normalize
+from .._utils._math cimport decay, largest, normalize
 
 import numpy as np
 
@@ -121,36 +121,44 @@ cdef inline void exponentiate(
         normalize(out + i * n_classes, n_classes)
 
 
-cdef inline float largest(const float* values, Py_ssize_t n) noexcept nogil:
-    # Four maxima at once, since each step of one would wait for the last.
-    cdef float a = values[0], b = a, c = a, d = a
-    cdef Py_ssize_t k
-    for k in range(n // 4):
-        a, b = max(a, values[4 * k]), max(b, values[4 * k + 1])
-        c, d = max(c, values[4 * k + 2]), max(d, values[4 * k + 3])
-    for k in range(n - n % 4, n):
-        a = max(a, values[k])
-    return max(max(a, b), max(c, d))
-
-
-def sum_by_leaf(
-    const int32_t[:, ::1] leaves, const float[:, ::1] proba, Py_ssize_t n_leaves
+def newton_steps(
+    const int32_t[:, ::1] leaves,
+    const float[:, ::1] proba,
+    const int32_t[::1] classes,
+    Py_ssize_t n_leaves,
+    float damping,
+    Py_ssize_t min_samples_leaf,
 ):
-    """Sum ``proba`` and ``proba * (1 - proba)`` over each leaf of one tree."""
-    cdef Py_ssize_t i, k, n_classes = proba.shape[1]
-    if leaves.shape[0] != 1 or leaves.shape[1] != proba.shape[0] or n_classes < 1:
-        raise ValueError("Expected one leaf for each row of probabilities.")
+    """Return for each leaf of one tree the step that lowers its samples' log loss.
+
+    That is the sum of their gradients over ``damping`` plus that of their curvatures,
+    and zero in a leaf that has too few samples.
+    """
+    cdef Py_ssize_t i, k, n = proba.shape[0], n_classes = proba.shape[1]
+    if (leaves.shape[0], leaves.shape[1], classes.shape[0]) != (1, n, n):
+        raise ValueError("Expected a leaf and a class for each row of probabilities.")
     check_leaves(leaves, n_leaves)
+    check_leaves(np.asarray(classes)[None], n_classes)
     result = np.zeros((2, n_leaves, n_classes), np.float32)
     cdef float[:, :, ::1] sums = result
+    cdef int32_t[:, ::1] found = np.zeros((n_leaves, n_classes), np.int32)
     cdef const float* p
     cdef float* mean
     cdef float* variance
+    cdef int32_t size
     with nogil:
-        for i in range(proba.shape[0]):
+        for i in range(n):
             p = &proba[i, 0]
             mean, variance = &sums[0, leaves[0, i], 0], &sums[1, leaves[0, i], 0]
+            found[leaves[0, i], classes[i]] += 1
             for k in range(n_classes):
                 mean[k] += p[k]
                 variance[k] += p[k] - p[k] * p[k]
-    return result
+        for i in range(n_leaves):
+            mean, variance, size = &sums[0, i, 0], &sums[1, i, 0], 0
+            for k in range(n_classes):
+                size += found[i, k]
+            for k in range(n_classes):
+                mean[k] = (found[i, k] - mean[k]) / (variance[k] + damping)
+                mean[k] *= size >= min_samples_leaf
+    return result[0]

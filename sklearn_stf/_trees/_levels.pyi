@@ -1,6 +1,5 @@
 import numpy as np
 
-from ._oblivious import ObliviousForest
 from ._probe import Samples
 
 MAX_OBLIVIOUS_DEPTH: int
@@ -15,14 +14,6 @@ def choose_levels(
     max_depth: int,
 ) -> tuple[np.ndarray, np.ndarray]: ...
 def descend_levels(samples: Samples, levels: np.ndarray) -> np.ndarray: ...
-def pack_votes(votes: np.ndarray) -> np.ndarray: ...
-def come_in_rows(samples: Samples) -> bool: ...
-def add_votes_by_row(
-    samples: Samples,
-    forest: ObliviousForest,
-    trees: slice,
-    packed: np.ndarray,
-    zero: int,
-    scale: float,
-    scores: np.ndarray,
-) -> None: ...
+def draw_rivals(
+    proba: np.ndarray, classes: np.ndarray, chosen: np.ndarray, uniforms: np.ndarray
+) -> np.ndarray: ...

@@ -51,7 +51,7 @@ cdef class Samples:
     cdef readonly Py_ssize_t n_channels
     cdef readonly Py_ssize_t size
 
-    cdef bint can_read(self, const Node* node) noexcept nogil
+    cdef check(self, const Node[::1] nodes)
     cdef void read(
         self, const Node* node, Py_ssize_t start, Py_ssize_t n, int16_t* out
     ) noexcept nogil

@@ -63,7 +63,7 @@ cdef class Samples:
             ):
                 raise ValueError("The address tables do not fit their planes.")
             data, down, across = array.reshape(-1), row_table, col_table
-            self.is_planar &= not is_flat and bool((np.diff(col_table) == 1).all())
+            self.is_planar &= not is_flat and is_adjacent(across)
             for k in range(n_planes):
                 planes[channel] = Reader(&data[k * gap], &down[0, 0], &across[0, 0])
                 channel += 1
@@ -93,13 +93,18 @@ cdef class Samples:
         """Return some of the samples."""
         return self.at(np.asarray(self.rows)[index], np.asarray(self.cols)[index])
 
-    cdef bint can_read(self, const Node* node) noexcept nogil:
-        return (
-            max(node.a.row_slot, node.b.row_slot) < self.n_row_slots
-            and max(node.a.col_slot, node.b.col_slot) < self.n_col_slots
-            and max(node.a.channel, node.b.channel) < self.n_channels
-            and node.feature_type < N_FEATURE_TYPES
-        )
+    cdef check(self, const Node[::1] nodes):
+        cdef Node node
+        cdef Py_ssize_t j
+        for j in range(nodes.shape[0]):
+            node = nodes[j]
+            if not (
+                max(node.a.row_slot, node.b.row_slot) < self.n_row_slots
+                and max(node.a.col_slot, node.b.col_slot) < self.n_col_slots
+                and max(node.a.channel, node.b.channel) < self.n_channels
+                and node.feature_type < N_FEATURE_TYPES
+            ):
+                raise ValueError("The model is damaged: a plane does not exist.")
 
     cdef void read(
         self, const Node* node, Py_ssize_t start, Py_ssize_t n, int16_t* out
@@ -147,9 +152,7 @@ cdef class Samples:
         cdef int16_t[:, ::1] out = table
         cdef Py_ssize_t block, i, j, n
         cdef int16_t column[BLOCK]
-        for j in range(nodes.shape[0]):
-            if not self.can_read(&nodes[j]):
-                raise ValueError(f"Feature {j} probes a plane that does not exist.")
+        self.check(nodes)
         with nogil:
             # Blocks keep the rows being written in cache.
             for block in range((self.size + BLOCK - 1) // BLOCK):
@@ -195,6 +198,14 @@ cdef place(Samples samples, const int32_t[::1] rows, const int32_t[::1] cols):
     for i in range(rows.shape[0]):
         positions[i] = down[rows[i]] + across[cols[i]] - origin
     samples.positions = positions
+
+
+cdef bint is_adjacent(const Py_ssize_t[:, ::1] table):
+    cdef Py_ssize_t slot, i, gaps = 0
+    for slot in range(table.shape[0]):
+        for i in range(1, table.shape[1]):
+            gaps |= table[slot, i] - table[slot, i - 1] - 1
+    return gaps == 0
 
 
 cdef bint is_rigid(const Py_ssize_t[:, ::1] table):

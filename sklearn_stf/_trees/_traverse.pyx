@@ -19,8 +19,7 @@ cdef struct Walker:
 
 cdef const Node* open_nodes(Samples samples, forest) except NULL:
     cdef const Node[::1] farthest = forest.farthest, nodes = forest.nodes
-    if not samples.can_read(&farthest[0]):
-        raise ValueError("The model is damaged: a node probes outside its planes.")
+    samples.check(farthest)
     return &nodes[0] if nodes.shape[0] else &farthest[0]
 
 

@@ -40,3 +40,15 @@ cdef inline void normalize(float* values, Py_ssize_t n) noexcept nogil:
         total = n
     for k in range(n):
         values[k] /= total
+
+
+cdef inline float largest(const float* values, Py_ssize_t n) noexcept nogil:
+    # Four maxima at once, since each step of one would wait for the last.
+    cdef float a = values[0], b = a, c = a, d = a
+    cdef Py_ssize_t k
+    for k in range(n // 4):
+        a, b = max(a, values[4 * k]), max(b, values[4 * k + 1])
+        c, d = max(c, values[4 * k + 2]), max(d, values[4 * k + 3])
+    for k in range(n - n % 4, n):
+        a = max(a, values[k])
+    return max(max(a, b), max(c, d))

@@ -5,10 +5,12 @@ prediction. Nor is its active backend asked what ``n_jobs`` means: that counts t
 workers of a cluster or of a pool of processes, and these threads run here.
 """
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 from joblib import cpu_count
@@ -52,19 +54,29 @@ def _collect(results: Iterable[Result], total: int, task: str | None) -> list[Re
     return list(bar(results, desc=task, total=total, leave=False))
 
 
-def count_threads(n_jobs: int | None) -> int:
-    """Return the threads that ``n_jobs`` grants: one inside another `thread_map`."""
+@cache
+def count_cores() -> int:
+    return cpu_count()
+
+
+def count_threads(n_jobs: int | None, worth: float = math.inf) -> int:
+    """Return the threads to start, for work that is ``worth`` so many.
+
+    More than the cores, or than an outer `thread_map` has to spare, would only wait.
+    """
     if n_jobs == 0:
         raise ValueError("n_jobs=0 has no meaning. Use 1, or -1 for all cores.")
-    if n_jobs is None or hasattr(_worker, "cancelled"):
+    if n_jobs is None or n_jobs == 1:
         return 1
-    return int(n_jobs) if n_jobs > 0 else max(cpu_count() + 1 + int(n_jobs), 1)
+    wanted = n_jobs if n_jobs > 0 else count_cores() + 1 + n_jobs
+    return max(int(min(wanted, worth, getattr(_worker, "share", count_cores()))), 1)
 
 
 def checkpoint() -> None:
-    """Abandon a long task if its `thread_map` has failed or been interrupted."""
-    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
-        raise CancelledError
+    """Abandon a long task if a `thread_map` around it has failed or been stopped."""
+    for cancelled in getattr(_worker, "cancellations", ()):
+        if cancelled.is_set():
+            raise CancelledError
 
 
 def batches(n: int, size: int) -> list[slice]:
@@ -85,8 +97,9 @@ def thread_map(
 ) -> list[Result]:
     """Apply ``function`` to each item, in order.
 
-    Calls nest freely: the outermost one that has several items gets the threads,
-    and shares ``working_memory`` among them. A named ``task`` can show its progress.
+    Calls nest freely: the outermost one that has several items gets the threads. Its
+    items share ``working_memory``, and any threads that are left over. A named ``task``
+    can show its progress.
     """
     items = list(items)
 
@@ -96,14 +109,15 @@ def thread_map(
 
     if len(items) == 1:
         return [run(items[0])]
-    if (n_threads := min(count_threads(n_jobs), len(items))) <= 1:
+    if (n_threads := count_threads(n_jobs, len(items))) <= 1:
         return _collect(map(run, items), len(items), task)
     config = get_config()
     config["working_memory"] /= n_threads
-    cancelled = threading.Event()
+    cancelled, share = threading.Event(), count_threads(n_jobs) // n_threads
+    cancellations = *getattr(_worker, "cancellations", ()), cancelled
 
     def run_in_worker(item: Item) -> Result:
-        _worker.cancelled = cancelled
+        _worker.cancellations, _worker.share = cancellations, share
         with config_context(**config):
             return run(item)
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 from strategies import rngs
 
-from sklearn_stf._trees._leaves import LEAF_PADDING, add_votes, softmax, sum_by_leaf
+from sklearn_stf._trees._leaves import LEAF_PADDING, add_votes, newton_steps, softmax
 
 sample_counts = st.sampled_from([0, 1, 7, 512, 600])
 class_counts = st.integers(1, 40)
@@ -34,12 +34,16 @@ def test_softmax(rng, n, n_classes, spread):
 
 
 @given(rngs, sample_counts, class_counts)
-def test_sum_by_leaf(rng, n, n_classes):
+def test_newton_steps(rng, n, n_classes):
     leaves = rng.integers(0, 5, (1, n), dtype=np.int32)
+    classes = rng.integers(0, n_classes, n, dtype=np.int32)
     proba = rng.random((n, n_classes), np.float32)
     members = leaves == np.arange(6)[:, None]
-    expected = [members @ proba, members @ (proba * (1 - proba))]
-    assert_allclose(sum_by_leaf(leaves, proba, 6), expected, rtol=1e-4, atol=1e-6)
+    gradients = members @ (np.eye(n_classes)[classes] - proba)
+    expected = gradients / (members @ (proba * (1 - proba)) + 3)
+    expected[members.sum(axis=1) < 2] = 0
+    found = newton_steps(leaves, proba, classes, 6, 3, 2)
+    assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("leaf", [-1, 2])
@@ -48,4 +52,4 @@ def test_a_leaf_that_does_not_exist_is_refused(leaf):
     with pytest.raises(ValueError, match="damaged"):
         add_votes(leaves, np.zeros((2, LEAF_PADDING), np.uint8), 0, 1, scores)
     with pytest.raises(ValueError, match="damaged"):
-        sum_by_leaf(leaves, scores, 2)
+        newton_steps(leaves, scores, np.zeros(1, np.int32), 2, 1, 1)

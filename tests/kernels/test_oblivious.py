@@ -13,15 +13,12 @@ from sklearn_stf._features import FeatureMaps, Pyramid, PyramidStack
 from sklearn_stf._features._blur import build_pyramid
 from sklearn_stf._features._components import Components
 from sklearn_stf._features._derivatives import measure_derivatives
+from sklearn_stf._features._products import mix_bands, row_products
 from sklearn_stf._trees import NODE_DTYPE, ObliviousForest, Samples, unfold
 from sklearn_stf._trees._leaves import add_votes
-from sklearn_stf._trees._levels import (
-    add_votes_by_row,
-    choose_levels,
-    descend_levels,
-    pack_votes,
-)
+from sklearn_stf._trees._levels import choose_levels, descend_levels, draw_rivals
 from sklearn_stf._trees._oblivious import THRESHOLDS
+from sklearn_stf._trees._rows import add_votes_by_row, pack_votes
 
 
 def blur(values, gap):
@@ -54,7 +51,9 @@ def random_levels(depth, n_slots, n_channels, rng):
     return levels
 
 
-@given(byte_images(), st.sampled_from([1, 2]), st.sampled_from([1, 2, 5, 21]), rngs)
+@given(
+    byte_images(), st.sampled_from([1, 2]), st.sampled_from([1, 2, 5, 11, 21, 30]), rngs
+)
 def test_all_ways_down_agree(image, step, n_classes, rng):
     image = np.tile(image, (1, rng.choice([1, 1, 90]), 1))[:6]
     samples, pyramid = planar_samples(image, 12, step)
@@ -67,6 +66,7 @@ def test_all_ways_down_agree(image, step, n_classes, rng):
     assert_array_equal(leaves - forest.first_leaves[:, None], found)
 
     votes = rng.integers(256, size=(forest.n_leaves, 32), dtype=np.uint8)
+    votes[:, n_classes:], votes[0, n_classes - 1] = 0, 1
     some = slice(rng.integers(len(trees)), None)
     expected, scores = np.ones((2, samples.size, n_classes), np.float32)
     add_votes(leaves[some], votes, 128, 0.1, expected)
@@ -89,7 +89,7 @@ def test_trees_that_are_not_full_are_refused():
         ObliviousForest.join([nodes])
 
 
-@given(st.integers(1, 80), st.integers(2, 5), rngs)
+@given(st.integers(1, 80) | st.just(2000), st.integers(2, 5), rngs)
 def test_each_level_takes_the_best_test(n, n_classes, rng):
     features = rng.integers(-9, 9, (n, 11), np.int16)
     thresholds = rng.integers(-9, 9, (2, 11), np.int16)
@@ -114,7 +114,7 @@ def test_each_level_takes_the_best_test(n, n_classes, rng):
             assert expected.max() < 1e-4
             break
         assert_allclose(
-            [expected[chosen[level]], gains[level]], expected.max(), atol=1e-4
+            [expected[chosen[level]], gains[level]], expected.max(), 1e-3, 1e-4
         )
         leaves = 2 * leaves + sides[:, chosen[level]]
 
@@ -177,3 +177,35 @@ def test_the_first_component_is_the_clean_signal_and_not_the_loud_noise():
     first = Components.fit(pairs, 3).project(image)[0]
     assert np.corrcoef(first.ravel(), signal.ravel())[0, 1] > 0.95
     assert (first.mean(), first.std()) == pytest.approx((128, 36), abs=1)
+
+
+def test_rivals_are_drawn_by_their_probability():
+    proba = np.float32([[0.5, 0.1, 0.4, 0], [0, 0, 0, 1]])
+    uniforms = np.tile((np.arange(90) + 0.5) / 90, 2)
+    chosen = np.arange(2).repeat(90)
+    rivals = draw_rivals(proba, np.int32([0, 3]), chosen, uniforms).reshape(2, -1)
+    counts = [np.bincount(each, minlength=4).tolist() for each in rivals]
+    assert counts == [[0, 18, 72, 0], [30, 30, 30, 0]]
+
+
+@given(st.sampled_from([1, 6, 17, 5000]), st.sampled_from([1, 5, 300]), rngs)
+def test_products(n_bands, n_pixels, rng):
+    pixels = rng.integers(256, size=(n_pixels, n_bands), dtype=np.uint8)
+    weights = rng.integers(-255, 256, (3, n_bands), np.int16)
+    exact = weights.astype(int) @ pixels.T
+    assert_array_equal(row_products(weights, pixels.astype(np.int16)), exact)
+    gains, offsets = rng.random(3) / 100 / n_bands**0.5, rng.normal(128, 50, 3)
+    expected = (exact.T * gains + offsets).T.clip(0, 255).astype(np.uint8)
+    assert_array_equal(mix_bands(pixels, weights, gains, offsets), expected)
+
+
+def test_the_first_discriminant_is_the_band_that_parts_the_classes():
+    rng = np.random.default_rng(0)
+    classes = rng.choice([3, 7], 4000)
+    pixels = rng.normal(128, [30, 30, 4, 30, 30], (4000, 5))
+    pixels[:, 2] += 12 * (classes == 7)
+    pixels = pixels.clip(0, 255).astype(np.uint8)
+    first, *others = Components.discriminate(pixels, classes, 3).project(pixels)
+    means = [first[classes == c].mean() for c in (3, 7)]
+    assert means == pytest.approx([128 - 53, 128 + 53], rel=0.06)
+    assert np.std(others, axis=1).max() < 3

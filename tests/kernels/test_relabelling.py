@@ -115,3 +115,27 @@ def test_refined_map(colors, size, n_classes, rng):
     top, left = rng.integers((height, width))
     part = region._replace(start=(3 + top, 5 + left))
     assert_allclose(map_.proba(part), expected[top:, left:], rtol=3e-4)
+
+
+@given(st.integers(1, 5), sizes, st.sampled_from([5, 30]), rngs)
+def test_classes_that_are_skipped_could_not_have_won(stride, size, n_classes, rng):
+    cells = rng.integers(1, 60 // stride, 2)
+    region = Region((3, 5), tuple(stride * cells + (3, 5)))
+    odds = rng.random(n_classes) ** 6
+
+    def sparse(shape):
+        values = odds * rng.random((*shape, n_classes)) ** rng.choice([1, 40])
+        return shares(values + 1e-9).astype(np.float32)
+
+    source = ProbabilityMap(sparse(cells), stride, region.start)
+    colors = rng.integers(100, 130, (*region.shape, 3), np.uint8)
+    means = np.ascontiguousarray(colors[::size, ::size])
+    odds = rng.permutation(odds)
+    verdicts, none = sparse(means.shape[:2]), np.zeros(n_classes, np.float32)
+    refined = RefinedMap(
+        source, region, verdicts, size, colors, means, Refinement(True), none
+    )
+    for each in source, refined, PatchMap(verdicts, size, region.start):
+        proba, labels = each.proba(region), each.labels(region)
+        chosen = np.take_along_axis(proba, labels[..., None], axis=2)[..., 0]
+        assert (chosen == proba.max(axis=2)).all()

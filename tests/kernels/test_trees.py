@@ -9,9 +9,11 @@ from scipy.special import xlogy
 from strategies import byte_images, rngs
 
 from sklearn_stf._data import Region
-from sklearn_stf._features import FeatureMaps, Neighborhood
+from sklearn_stf._features import FeatureMaps, Neighborhood, PaddedStack
 from sklearn_stf._features._stack import PlaneStack
 from sklearn_stf._trees import NODE_DTYPE, Forest, Samples, Splitter, grow_trees
+from sklearn_stf._trees._runs import find_leaves_by_run
+from sklearn_stf._trees._traverse import find_leaves
 
 N_SLOTS = 6
 
@@ -106,6 +108,14 @@ def test_features(rng, n_samples, n_channels):
     assert_array_equal(planes.samples.features(nodes), planes.features(nodes))
 
 
+def pad(boxes, image):
+    shape = image.shape[:2]
+    maps = FeatureMaps([image], Region.whole(shape), shape)
+    stack = PaddedStack(boxes, [maps], 1, image.shape[2])
+    stack.fill(0, image)
+    return Samples([stack.address()], *np.indices(shape, np.int32).reshape(2, -1))
+
+
 @given(
     rng=rngs,
     shape=st.tuples(*[st.sampled_from([1, 2, 32, 35, 190])] * 2, st.integers(1, 4)),
@@ -115,12 +125,9 @@ def test_padded_planes_give_the_same_leaves(rng, shape, patch_size):
     image = rng.integers(0, 256, shape, dtype=np.uint8)
     boxes = Neighborhood.plan(1, patch_size, 0, shape[:2])
     rows, cols = np.indices(shape[:2], np.int32).reshape(2, -1)
-    # Only a lone image is padded.
-    alone, stacked = (
-        stack_up(boxes, [image] * n, [shape[:2]] * n)[0].at(rows, cols) for n in (1, 2)
-    )
-    assert alone.rigid or min(shape[:2]) < 32
-    assert not stacked.rigid or patch_size == 1 or min(shape[:2]) < 32
+    stacked = stack_up(boxes, [image] * 2, [shape[:2]] * 2)[0].at(rows, cols)
+    alone = pad(boxes, image)
+    assert alone.rigid
 
     nodes = np.zeros(31, NODE_DTYPE)
     children = np.r_[1:31, ~np.arange(32)]
@@ -292,3 +299,28 @@ def test_a_probe_reads_the_box_that_its_slots_describe(
             sample = planes.at(*(origin + cell).astype(np.int32)[:, None])
             expected = np.average(image[..., channel], weights=weights)
             assert_allclose(sample.features(node).item(), expected, atol=1.5)
+
+
+@given(byte_images(), st.sampled_from([1, 4, 1000]), rngs)
+def test_runs_reach_the_leaves_that_single_samples_do(image, max_depth, rng):
+    image = np.tile(image, (8, 40, 1))[:20, :150]
+    image = image ^ rng.integers(4, size=image.shape, dtype=np.uint8)
+    shape = image.shape[:2]
+    boxes = Neighborhood.plan(1, 3, 0, shape)
+    samples = pad(boxes, image)
+    order = rng.permutation(samples.size)
+    splitter = Splitter(
+        samples.take(order),
+        np.sort(rng.integers(3, size=samples.size, dtype=np.int32)),
+        slot_ranges=boxes.slot_ranges,
+        channels=np.arange(image.shape[2], dtype=np.uint16),
+        feature_types=np.arange(4, dtype=np.uint16),
+        n_candidates=2,
+        n_thresholds=1,
+        min_samples_leaf=1,
+        seed=int(rng.integers(99)),
+    )
+    forest, trees = Forest.join(grow_trees(splitter, max_depth, 3)[0]), slice(1, None)
+    expected = find_leaves(samples, forest, trees)
+    assert_array_equal(find_leaves_by_run(samples, forest, trees), expected)
+    assert find_leaves_by_run(samples.take(order[::7]), forest, trees) is None

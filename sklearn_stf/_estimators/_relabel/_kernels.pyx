@@ -8,6 +8,9 @@ from .._probability_map cimport ProbabilityMap
 
 import numpy as np
 
+cdef enum:
+    LANES = 24  # patches that are voted on together
+
 
 cdef new_patches(height, width, size, depth):
     return np.zeros((-(height // -size), -(width // -size), depth), np.float32)
@@ -84,7 +87,7 @@ def sum_patches(
     cdef float total, zero = 0
     with nogil:
         for y in range(height):
-            values = source.row(top + y, left, width, &buffer[0])
+            values = source.row(top + y, left, width, source.all_classes(), &buffer[0])
             for k in range(n):
                 column, own = &columns[k * width], values + k * width
                 if masked:
@@ -126,31 +129,58 @@ def vote(
         raise ValueError("The ballots do not fit the patches.")
     cdef Py_ssize_t top, bottom
     top, bottom, _ = rows.indices(height)
-    result = np.zeros((ballots.shape[0], bottom - top, width), np.float32)
-    cdef float[:, :, ::1] out = result
-    cdef float[::1] weights = np.empty(width, np.float32)
-    cdef Py_ssize_t y, x, j, k, other, dx, first, n
-    cdef float* weight = &weights[0]
-    cdef float* total
-    cdef const float* a
-    cdef const float* b
+    # Patches without a ballot extend each row, so that all loops have one length.
+    cdef Py_ssize_t border = min(np.abs(offsets[:, 1]).max(initial=0), width)
+    cdef Py_ssize_t n_features = features.shape[0], n_classes = ballots.shape[0]
+    shape = height, n_features + n_classes, width + 2 * border + LANES
+    padded = np.zeros(shape, np.float32)
+    padded[:, :n_features, border : border + width] = np.swapaxes(features, 0, 1)
+    padded[:, n_features:, border : border + width] = np.swapaxes(ballots, 0, 1)
+    cdef const float[:, :, ::1] planes = padded
+    shape = bottom - top, (width + LANES - 1) // LANES, n_classes, LANES
+    result = np.zeros(shape, np.float32)
+    cdef float[:, :, :, ::1] out = result
+    cdef Py_ssize_t y, block, j, other, x
+    cdef Py_ssize_t leftmost = -min(border, <Py_ssize_t>LANES)
     with nogil:
         for y in range(top, bottom):
-            for j in range(offsets.shape[0]):
-                other, dx = y + offsets[j, 0], offsets[j, 1]
-                if not (0 <= other < height and -width < dx < width):
-                    continue
-                first, n = max(-dx, 0), width - max(dx, -dx)
-                for x in range(n):
-                    weight[x] = penalties[j]
-                for k in range(features.shape[0]):
-                    a, b = &features[k, y, first], &features[k, other, first + dx]
-                    for x in range(n):
-                        weight[x] += (a[x] - b[x]) * (a[x] - b[x])
-                for x in range(n):
-                    weight[x] = decay(weight[x])
-                for k in range(ballots.shape[0]):
-                    total, b = &out[k, y - top, first], &ballots[k, other, first + dx]
-                    for x in range(n):
-                        total[x] += weight[x] * b[x]
-    return result
+            for block in range(out.shape[1]):
+                for j in range(offsets.shape[0]):
+                    other, x = y + offsets[j, 0], block * LANES + offsets[j, 1]
+                    if 0 <= other < height and leftmost <= x < width:
+                        add_ballots(
+                            &planes[y, 0, border + block * LANES],
+                            &planes[other, 0, border + x],
+                            planes.shape[2],
+                            n_features,
+                            n_classes,
+                            penalties[j],
+                            &out[y - top, block, 0, 0],
+                        )
+    shape = n_classes, bottom - top, out.shape[1] * LANES
+    return result.transpose(2, 0, 1, 3).reshape(shape)[..., :width]
+
+
+cdef inline void add_ballots(
+    const float* own,
+    const float* voter,
+    Py_ssize_t pitch,
+    Py_ssize_t n_features,
+    Py_ssize_t n_classes,
+    float penalty,
+    float* totals,
+) noexcept nogil:
+    cdef float weights[LANES]
+    cdef Py_ssize_t x
+    for x in range(LANES):
+        weights[x] = penalty
+    for _ in range(n_features):
+        for x in range(LANES):
+            weights[x] += (own[x] - voter[x]) * (own[x] - voter[x])
+        own, voter = own + pitch, voter + pitch
+    for x in range(LANES):
+        weights[x] = decay(weights[x])
+    for _ in range(n_classes):
+        for x in range(LANES):
+            totals[x] += weights[x] * voter[x]
+        totals, voter = totals + LANES, voter + pitch

@@ -1,6 +1,7 @@
 """Relabelling of an image by colour self-similarity."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
@@ -8,13 +9,13 @@ import numpy as np
 
 from ..._data import Region
 from ..._features import Components, Tile, TileReader, pool, three_planes
-from ..._utils import Record, share_out, thread_map
+from ..._utils import Record, count_threads, share_out, thread_map
 from .._prediction import Predictor
 from .._probability_map import ProbabilityMap
 from ._kernels import describe_patches, sum_patches, vote
 from ._verdicts import PatchMap, RefinedMap
 
-MIN_SHARED = 2**16  # ballots that are worth starting threads for
+THREAD_BALLOTS = 2**15  # that are worth starting a thread for
 
 
 class Refinement(Record):
@@ -23,6 +24,7 @@ class Refinement(Record):
     as_hsv: bool  # whether histograms are of hue, saturation and value
     bands: Components | None = None  # the three mixtures that stand in for colours
     reach_factor: float = 1  # for the reach that suits the regions
+    strictness: float = 1  # divides the bandwidth
     # Votes for a class are divided by its share of the surroundings plus this much, so
     # that colour, and not the size of a region, wins them.
     plain_share: float = 0.2
@@ -41,7 +43,9 @@ class Refinement(Record):
     @classmethod
     def of_bands(cls, bands: Components) -> Self:
         """Mixtures made to part the classes have one scale, and can vote from afar."""
-        return cls(False, bands, 2, lightness_deviation=28, chroma_deviation=28)
+        # Often only one of them varies, and has to do the work of three colours.
+        rule = cls(False, bands, reach_factor=2, strictness=4, plain_share=0.4)
+        return replace(rule, lightness_deviation=30, chroma_deviation=30)
 
 
 class Similarity(NamedTuple):
@@ -75,7 +79,9 @@ class Similarity(NamedTuple):
         self, source: ProbabilityMap, tile: Tile, n_jobs: int | None
     ) -> ProbabilityMap:
         size, rule, (pixels, colors, _, region, _) = self.patch_size, self.rule, tile
+        strictness = 1.0
         if rule.bands and self.refine:
+            strictness = rule.strictness
             pixels = colors = np.stack([*rule.bands.project(pixels)], axis=-1)
         elif pixels.shape[2] != 3:
             pixels = colors = three_planes(pixels)
@@ -91,8 +97,8 @@ class Similarity(NamedTuple):
         if self.voting == "hard":
             ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
         offsets, penalties, total = _voters(self.reach / size, rule.max_steps)
-        n_threads = n_jobs if ballots.size > MIN_SHARED else 1
-        histograms *= np.float32(self.bandwidth**-0.5)
+        n_threads = count_threads(n_jobs, ballots.size / THREAD_BALLOTS)
+        histograms *= np.float32((self.bandwidth / strictness) ** -0.5)
 
         def poll(features: np.ndarray) -> np.ndarray:
             rows = share_out(ballots.shape[1], n_threads)

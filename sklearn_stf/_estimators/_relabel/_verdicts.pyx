@@ -3,7 +3,7 @@
 from libc.stdint cimport uint8_t
 
 from ..._utils._math cimport decay
-from .._probability_map cimport ProbabilityMap
+from .._probability_map cimport Classes, ProbabilityMap
 
 import numpy as np
 
@@ -16,12 +16,18 @@ cdef class PatchMap(ProbabilityMap):
     """A map in which every pixel takes the values of its own patch."""
 
     cdef const float* row(
-        self, Py_ssize_t y, Py_ssize_t left, Py_ssize_t width, float* buffer
+        self,
+        Py_ssize_t y,
+        Py_ssize_t left,
+        Py_ssize_t width,
+        Classes classes,
+        float* buffer,
     ) noexcept nogil:
-        cdef Py_ssize_t k, i = (y - self.top) // self.stride
+        cdef Py_ssize_t k, own, i = (y - self.top) // self.stride
         left -= self.left
-        for k in range(self.n_classes):
-            repeat(self.values, i, k, left, self.stride, width, buffer + k * width)
+        for k in range(classes.n):
+            own = classes.ids[k]
+            repeat(self.values, i, own, left, self.stride, width, buffer + k * width)
         return buffer
 
 
@@ -96,13 +102,32 @@ cdef class RefinedMap(ProbabilityMap):
         own = width * self.n_classes + 3 * spread
         return np.zeros(own + self.source.new_buffer(width).shape[0], np.float32)
 
+    cdef float bound(
+        self, Py_ssize_t top, Py_ssize_t bottom, float* highest
+    ) noexcept nogil:
+        cdef Py_ssize_t k, n = self.n_classes
+        cdef float least = self.source.bound(top, bottom, highest)
+        ProbabilityMap.bound(self, top, bottom, highest + n)
+        for k in range(n):
+            highest[k] += self.doubt
+            highest[k] *= self.stranger + <int>N_NEAR * highest[n + k]
+        # Protection shares the probability out among all classes.
+        return 0 if self.is_protected else self.stranger * (least + self.doubt)
+
     cdef const float* row(
-        self, Py_ssize_t y, Py_ssize_t left, Py_ssize_t width, float* buffer
+        self,
+        Py_ssize_t y,
+        Py_ssize_t left,
+        Py_ssize_t width,
+        Classes classes,
+        float* buffer,
     ) noexcept nogil:
         cdef Py_ssize_t n = self.n_classes, size = self.stride, pitch = width + 2 * size
         cdef Py_ssize_t m, k, i, start = 0, spread = pitch * self.patches.shape[2] + 1
         cdef float* kept = buffer + width * n
-        cdef const float* before = self.source.row(y, left, width, kept + 3 * spread)
+        cdef const float* before = self.source.row(
+            y, left, width, classes, kept + 3 * spread
+        )
         cdef const float* near[3]
         cdef float dy[3]
         cdef float* own
@@ -120,7 +145,9 @@ cdef class RefinedMap(ProbabilityMap):
             near[m], dy[m] = own + 1, 2 * (y - i * size) + 1 - size
         while start < width:
             m = min(<Py_ssize_t>RUN, width - start)
-            refine(self, near, dy, pitch, y, left, start, m, width, before, buffer)
+            refine(
+                self, near, dy, pitch, y, left, start, m, width, classes, before, buffer
+            )
             if self.is_protected:
                 protect(self.protection, before + start, m, width, buffer + start)
             start += m
@@ -137,6 +164,7 @@ cdef void refine(
     Py_ssize_t start,
     Py_ssize_t n,
     Py_ssize_t width,
+    Classes classes,
     const float* before,
     float* out,
 ) noexcept nogil:
@@ -147,7 +175,7 @@ cdef void refine(
     cdef const float* patch[N_NEAR]
     cdef const float* means
     cdef const uint8_t* pixels = &self.colors[y, left + start, 0]
-    cdef Py_ssize_t m, k, x, at, size = self.stride
+    cdef Py_ssize_t m, k, x, at, own, size = self.stride
     cdef int twice[RUN]  # each pixel's place, in halves from the first patch's centre
     cdef int period = 2 * size
     cdef float d0, d1, d2, dx, down, total
@@ -170,12 +198,12 @@ cdef void refine(
                 + chroma_scale * (d1 * d1 + d2 * d2)
                 + distance_scale * (dx * dx + down * down)
             )
-    for k in range(self.n_classes):
-        at = k * width + start
+    for k in range(classes.n):
+        at, own = k * width + start, classes.ids[k] * pitch
         for x in range(n):
             total = stranger
             for m in range(N_NEAR):
-                total += weights[m][x] * patch[m][k * pitch + x]
+                total += weights[m][x] * patch[m][own + x]
             totals[x] = total
         for x in range(n):
             out[at + x] = totals[x] * (before[at + x] + doubt)

@@ -1,18 +1,19 @@
 """The features that an oblivious tree may choose its tests from."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from ..._features import BRIGHTNESS, PROBABILITY, FeatureGroup, Neighborhood
-from ..._trees import FEATURE_TYPES, NODE_DTYPE
+from ..._trees import FEATURE_TYPES, NODE_DTYPE, PROBE_DTYPE
 
 VALUE, SUM, DIFF, ABS = map(FEATURE_TYPES.index, ("value", "sum", "diff", "abs"))
 
 BRIGHTNESS_WEIGHT = 4  # draws of a band itself, for one draw of any measure of it
 CONTEXT_ODDS = 0.4  # against all the planes of the image, however many they are
+RESOLUTION = 32  # steps in the odds of an average plane
 SAME_PLANE = 0.7  # of pairs; the others compare one measure between two bands
 SAME_SIZE = 0.3  # of the pairs in one plane
 CENTRED = 0.5  # of probes
@@ -27,16 +28,15 @@ class View(NamedTuple):
 
     feature_types: tuple[int, ...]
     is_relative: bool = False
-    smallness: float = 4  # a uniform draw to this power picks a size of box
+    favours_detail: bool = True  # over half of its boxes are then single cells
 
 
 # A few images do not show how the light may change. So all groups but the first see
 # brightness only in differences, and in two ways, whose errors average out.
 VIEWS = View((VALUE, SUM)), View((VALUE, SUM), True), *[View((DIFF, ABS))] * 2
-WHOLE_VIEW = View((VALUE, SUM, DIFF, ABS))
 # Many scenes do show it, and their surroundings tell as much as their detail.
-SCENE_VIEW = WHOLE_VIEW._replace(smallness=1)
-# A group also draws this share of features from the whole view, whose gains count for
+SCENE_VIEW = View((VALUE, SUM, DIFF, ABS), favours_detail=False)
+# A group also draws this share of features of any type, whose gains count for
 # less. It can then still learn classes that only their brightness tells apart.
 OTHERS, HANDICAP = 0.1, 0.3
 
@@ -62,13 +62,16 @@ class Candidates:
             weights[is_context] = (
                 CONTEXT_ODDS * weights[~is_context].sum() / is_context.sum()
             )
-        self._odds = weights / weights.sum()
+        # Each plane, repeated as often as it should be drawn.
+        repeats = np.ceil(weights * (RESOLUTION * len(weights) / weights.sum()))
+        self._planes = np.arange(len(weights)).repeat(repeats.astype(int))
         # Planes in the order of their measures, and each one's run of them.
         self._kin = np.argsort(measures, kind="stable")
-        self._kin_start, self._kin_stop = (
+        self._kin_start, kin_stop = (
             measures[self._kin].searchsorted(measures, side)
             for side in ("left", "right")
         )
+        self._n_kin = kin_stop - self._kin_start
         self._n_slots = neighborhood.slot_counts
         self._centres = np.cumsum(self._n_slots) - self._n_slots
         self._feature_types = feature_types
@@ -76,39 +79,43 @@ class Candidates:
 
     def draw(self, n: int, view: View, rng: Generator) -> np.ndarray:
         """Return ``n`` nodes without thresholds. Their gain is a factor for theirs."""
-        if view is SCENE_VIEW:
-            return self._draw(n, view, rng)
-        others = self._draw(int(OTHERS * n), WHOLE_VIEW, rng)
-        others["gain"] *= HANDICAP
-        nodes = np.concatenate([others, self._draw(n - len(others), view, rng)])
-        return nodes[rng.permutation(n)]
+        preferred, is_relative, favours_detail = view
+        allowed, n_sizes = self._feature_types, len(self._centres)
+        chances = iter(rng.random((16, n)))  # one call costs far less than many
 
-    def _draw(self, n: int, view: View, rng: Generator) -> np.ndarray:
-        preferred, is_relative, smallness = view
-        allowed = self._feature_types
-        own = allowed[np.isin(allowed, preferred)]
-        types = rng.choice(own if len(own) else allowed, n)
+        def pick(counts: Any) -> np.ndarray:
+            return (next(chances) * counts).astype(np.intp)
 
-        a = rng.choice(len(self._odds), n, p=self._odds)
-        kin = self._kin[rng.integers(self._kin_start[a], self._kin_stop[a])]
-        b = np.where(rng.random(n) < SAME_PLANE, a, kin)
-        sizes = (rng.random((2, n)) ** smallness * len(self._centres)).astype(int)
-        is_same_size = (a != b) | (rng.random(n) < SAME_SIZE)
-        sizes[1, is_same_size] = sizes[0, is_same_size]
-        is_moved = rng.random((2, n)) >= CENTRED
+        is_other = next(chances) < OTHERS * (view is not SCENE_VIEW)
+        own = np.array([t for t in allowed if t in preferred] or allowed)
+        types = np.where(is_other, allowed[pick(len(allowed))], own[pick(len(own))])
+        a = self._planes[pick(len(self._planes))]
+        kin = self._kin[self._kin_start[a] + pick(self._n_kin[a])]
+        b = np.where(next(chances) < SAME_PLANE, a, kin)
+        edges = np.arange(1, n_sizes) / n_sizes
+        edges = np.sqrt(np.sqrt(edges)) if favours_detail else edges
+        sizes = [
+            (next(chances) >= edges[:, None]).sum(axis=0, dtype="u1") for _ in "ab"
+        ]
+        sizes[1] = np.where((a != b) | (next(chances) < SAME_SIZE), *sizes)
+        is_moved = [next(chances) >= CENTRED for _ in "ab"]
         is_moved[1] |= (a == b) & (sizes[0] == sizes[1])
         if is_relative and DIFF in allowed:
-            types[self._is_brightness[a]] = DIFF
-            against = self._is_brightness[a] & (rng.random(n) < AGAINST_SURROUND)
-            b[against], sizes[1, against] = a[against], len(self._centres) - 1
-        moves = is_moved * rng.integers(1, self._n_slots[sizes], (2, 2, n))
-        rows, cols = self._centres[sizes] + moves
+            is_brightness = self._is_brightness[a] & ~is_other
+            types[is_brightness] = DIFF
+            against = is_brightness & (next(chances) < AGAINST_SURROUND)
+            b[against], sizes[1][against] = a[against], n_sizes - 1
 
         nodes = np.zeros(n, NODE_DTYPE)
+        for side, plane, size, moved in zip("ab", (a, b), sizes, is_moved, strict=True):
+            nodes[side]["channel"] = plane
+            centre, n_around = self._centres.take(size), self._n_slots.take(size) - 1
+            for slot in "row_slot", "col_slot":
+                nodes[side][slot] = centre + moved * (1 + pick(n_around))
+        is_value = types == VALUE
+        for field in PROBE_DTYPE.names or ():
+            nodes["b"][field] = np.where(is_value, nodes["a"][field], nodes["b"][field])
+        finer = np.where(is_value, sizes[0], np.minimum(*sizes))
+        nodes["gain"] = self._credit.take(finer) * np.where(is_other, HANDICAP, 1)
         nodes["feature_type"] = types
-        finer = np.where(types == VALUE, sizes[0], sizes.min(axis=0))
-        nodes["gain"] = self._credit[finer]
-        for field, both in ("row_slot", rows), ("col_slot", cols), ("channel", (a, b)):
-            nodes["a"][field] = both[0]
-            nodes["b"][field] = np.where(types == VALUE, *both)
         return nodes

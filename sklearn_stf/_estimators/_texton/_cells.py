@@ -34,7 +34,10 @@ class LabelledCells:
             raise ValueError("There is no labelled pixel whose values are finite.")
         self.weights, self.counts = weights, count_classes(classes, len(weights))
         order = np.argsort(classes, kind="stable").astype(np.int32)
-        self.by_class = np.split(order, np.cumsum(self.counts)[:-1])
+        self.by_class, self._folds_by_class = (
+            np.split(each, np.cumsum(self.counts)[:-1])
+            for each in (order, self.folds.take(order))
+        )
 
     def locate(self, chosen: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the crops, rows and columns of some of the cells."""
@@ -50,8 +53,11 @@ class LabelledCells:
         """
         pools = self.by_class
         if n_folds:
-            held_out = np.append(np.arange(N_FOLDS) % n_folds == fold, False)
-            seen = [each[~held_out.take(self.folds.take(each))] for each in pools]
+            held_out = range(fold, N_FOLDS, n_folds)
+            seen = [
+                pool[np.all([folds != each for each in held_out], axis=0)]
+                for pool, folds in zip(pools, self._folds_by_class, strict=True)
+            ]
             pairs = zip(seen, pools, strict=True)
             pools = [a if len(a) > MIN_SEEN * len(b) else b for a, b in pairs]
         n = min(count_samples(max_samples, len(self.cells)), sum(map(len, pools)))

@@ -1,5 +1,6 @@
 """How one tree of a stage gets its splits: node by node, or a level at a time."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,8 +16,8 @@ from ..._trees import (
     grow_trees,
     unfold,
 )
-from ..._trees._levels import choose_levels, descend_levels
-from ..._utils import batches
+from ..._trees._levels import choose_levels, descend_levels, draw_rivals
+from ..._utils import batches, count_threads, share_out, thread_map
 from .._sampling import draw_evenly
 from ._candidates import Candidates, View
 
@@ -24,12 +25,13 @@ from ._candidates import Candidates, View
 SPLIT_SHARE = 1 / 25
 MIN_SPLIT_SAMPLES = 4000  # for all nodes of a free tree to share
 LEVEL_SHARE = 1 / 8
-MIN_LEVEL_SAMPLES, MAX_LEVEL_SAMPLES = 256, 10_000  # each level of a tree sees them all
+MIN_LEVEL_SAMPLES, MAX_LEVEL_SAMPLES = 160, 10_000  # each level of a tree sees them all
 HEAT_SAMPLES, HEAT_SIZE = 512, 64  # and the candidates that compete on them
 FINAL_TRIALS = 8  # thresholds of a finalist, for each that a candidate has
 MIN_DOUBT = 0.001  # gives the easiest samples a chance too
 DAMPING = 3  # keeps a leaf of a few samples from a full step
 DAMPED_SAMPLES = 4000  # with fewer, most oblivious leaves would be held back
+THREAD_TESTS = 2**16  # of a feature on a sample, that are worth starting a thread for
 DRAWN_TOGETHER = 8  # trees whose candidates share the cost of calling NumPy
 
 Grown = tuple[np.ndarray, np.ndarray]  # a tree's nodes, and each sample's leaf
@@ -42,6 +44,7 @@ class Gradients(NamedTuple):
     """
 
     samples: Samples
+    repeats: np.ndarray  # the sample of each draw: the hardest come up many times
     classes: np.ndarray
     rivals: np.ndarray
     n_classes: int
@@ -65,6 +68,7 @@ class FreeGrower:
             "n_thresholds": params.n_thresholds,
             "min_samples_leaf": params.min_samples_leaf,
         }
+        self._n_jobs = params.n_jobs
         self._depth, self._rng = params.max_depth or 2**31 - 1, rng
 
     def damping(self, n_samples: int) -> float:
@@ -88,7 +92,10 @@ class FreeGrower:
         odds = np.cumsum(np.sqrt(doubt + MIN_DOUBT), dtype=np.float64)
         hard = _draw_by_odds(odds, n, self._rng)
         nodes, _ = self.grow(samples.take(hard), classes[hard])
-        return nodes, Forest.join([nodes]).apply(samples)[0]
+        tree, depth = Forest.join([nodes]), len(nodes).bit_length()
+        return nodes, _in_parts(
+            lambda some: tree.apply(some)[0], samples, depth, self._n_jobs
+        )
 
 
 class ObliviousGrower:
@@ -109,6 +116,7 @@ class ObliviousGrower:
     ) -> Grown:
         """Grow a tree that parts the samples on which ``proba`` errs."""
         nodes, n_thresholds = self._next_candidates(), self._params.n_thresholds
+        n_jobs = self._params.n_jobs
         odds = np.cumsum(doubt + MIN_DOUBT, dtype=np.float64)
         draw = partial(self._draw_hard, samples, classes, proba, odds)
         n = min(
@@ -118,16 +126,26 @@ class ObliviousGrower:
             # Reading features is the cost, so many samples judge only a few finalists.
             few = draw(HEAT_SAMPLES)
             heats = [nodes[part] for part in batches(len(nodes), HEAT_SIZE)]
-            winners = [heat[self._choose(heat, few, n_thresholds)[0]] for heat in heats]
+            ends = [self._draw_ends(heat, few, n_thresholds) for heat in heats]
+            results = thread_map(
+                lambda k: self._choose(heats[k], few, ends[k]),
+                range(len(heats)),
+                count_threads(n_jobs, HEAT_SAMPLES * len(nodes) / THREAD_TESTS),
+            )
+            winners = [heat[each[0]] for heat, each in zip(heats, results, strict=True)]
             if sum(map(len, winners)):
                 nodes, n_thresholds = (
                     np.concatenate(winners),
                     FINAL_TRIALS * n_thresholds,
                 )
-        chosen, thresholds, gains = self._choose(nodes, draw(n), n_thresholds)
-        levels = nodes[chosen]
+        hard = draw(n)
+        chosen, thresholds, gains = self._choose(
+            nodes, hard, self._draw_ends(nodes, hard, n_thresholds)
+        )
+        levels = nodes.take(chosen)
         levels["threshold"], levels["gain"] = thresholds, gains * (odds[-1] / n)
-        return unfold(levels), descend_levels(samples, levels)
+        descend = partial(descend_levels, levels=levels)
+        return unfold(levels), _in_parts(descend, samples, len(levels), n_jobs)
 
     def _draw_hard(
         self,
@@ -138,20 +156,25 @@ class ObliviousGrower:
         n: int,
     ) -> Gradients:
         hard = _draw_by_odds(odds, n, self._rng)
-        own, others = classes[hard], proba[hard] + np.float32(1e-9)
-        others[np.arange(n), own] = 0
-        others = others.T.cumsum(axis=0)
-        rivals = (others < self._rng.random(n) * others[-1]).sum(axis=0, dtype=np.int32)
-        return Gradients(samples.take(hard), own, rivals, len(others))
+        rivals = draw_rivals(proba, classes, hard, self._rng.random(n))
+        is_new = np.concatenate([[True], hard[1:] != hard[:-1]])
+        distinct, repeats = samples.take(hard[is_new]), is_new.cumsum() - 1
+        return Gradients(distinct, repeats, classes[hard], rivals, proba.shape[1])
 
-    def _choose(self, nodes: np.ndarray, hard: Gradients, n_thresholds: int) -> tuple:
+    def _draw_ends(self, nodes: np.ndarray, hard: Gradients, n: int) -> np.ndarray:
+        """Draw the two values that each of a node's ``n`` thresholds lies between."""
+        rows = self._rng.random((2, n, len(nodes))) * len(hard.repeats)
+        return rows.astype(np.intp) * len(nodes) + np.arange(len(nodes))
+
+    def _choose(self, nodes: np.ndarray, hard: Gradients, ends: np.ndarray) -> tuple:
         """Return the candidates that make a tree, their thresholds and their gains."""
-        features = hard.samples.features(nodes)
-        ends = self._rng.integers(len(features), size=(2, n_thresholds, len(nodes)))
-        one, other = features[ends, np.arange(len(nodes))]
+        read = partial(Samples.features, nodes=nodes)
+        features = _in_parts(read, hard.samples, len(nodes), self._params.n_jobs)
+        features = features.take(hard.repeats, axis=0)
+        one, other = features.take(ends)
         thresholds, credit = (one + other + 1) >> 1, nodes["gain"].copy()
         depth = self._params.max_depth or 2**31 - 1
-        chosen, gains = choose_levels(features, thresholds, credit, *hard[1:], depth)
+        chosen, gains = choose_levels(features, thresholds, credit, *hard[2:], depth)
         return chosen % len(nodes), thresholds.take(chosen), gains
 
     def damping(self, n_samples: int) -> float:
@@ -163,6 +186,20 @@ class ObliviousGrower:
             nodes = self._candidates.draw(n, self._view, self._rng)
             self._drawn = list(nodes.reshape(DRAWN_TOGETHER, -1))
         return self._drawn.pop()
+
+
+def _in_parts(
+    test: Callable[[Samples], np.ndarray],
+    samples: Samples,
+    n_tests: int,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """Share samples among the threads that the groups of trees leave over."""
+    n_threads = count_threads(n_jobs, samples.size * n_tests / THREAD_TESTS)
+    if n_threads == 1:
+        return test(samples)
+    parts = map(samples.take, share_out(samples.size, n_threads))
+    return np.concatenate(thread_map(test, parts, n_threads))
 
 
 def _draw_by_odds(odds: np.ndarray, n: int, rng: Generator) -> np.ndarray:

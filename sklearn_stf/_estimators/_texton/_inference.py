@@ -65,7 +65,9 @@ def texton_predictor(model: AutoContext, reader: TileReader) -> Predictor:
             found = forest.apply(samples).T
             leaves[block.within(cells).slices] = found.reshape(*block.shape, -1)
 
-        StageRunner(model, [crop], reader.n_jobs).map_blocks(descend, 0, cells, 1)
+        StageRunner(model, [crop], reader.n_jobs).map_blocks(
+            descend, 0, cells, 1, forest
+        )
         return lambda region: leaves[region.within(tile).cells(stride).slices]
 
     extra = 3 * reader.source.n_channels + 4 * n_trees / stride**2

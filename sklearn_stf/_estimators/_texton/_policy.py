@@ -120,6 +120,8 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
     )
     commonest = np.argsort(-labels.counts.sum(axis=0), kind="stable")
     classes = np.sort(commonest[: MAX_CONTEXT_CLASSES if params.n_stages > 1 else 0])
+    if params.is_oblivious and "filters" in params.cues:  # which still see all bands
+        survey = survey.with_telling_bands(labels)
     features = FeatureSet.plan(params.cues, survey, stride)
     context = Context(stride, classes)
     area = math.prod(typical_shape(labels)) if params.scale == "frame" else None

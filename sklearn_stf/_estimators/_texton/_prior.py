@@ -68,6 +68,10 @@ class ImagePrior(Record):
     floor: float = 0.1  # keeps a class possible where the prior overlooks it
     power: float = 2  # a regression hedges, so its odds are sharpened
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "_norms", _norms(self.descriptors))
+
     def _is_valid(self) -> bool:
         n = len(self.standardize)
         numbers = self.standardize, self.weights, self.presence, self.gamma
@@ -97,7 +101,7 @@ class ImagePrior(Record):
         blank = cls(moments, standardize, nothing, 0, targets[:0], presence)
 
         descriptors = np.array([blank._describe(each) for each in measured])
-        distances = _distances(descriptors, descriptors)
+        distances = _distances(descriptors, descriptors, _norms(descriptors))
         gamma = float(GAMMA / max(distances.mean(), 1))
         kernel = np.exp(-gamma * distances)
         inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(owners)))
@@ -110,7 +114,9 @@ class ImagePrior(Record):
 
     def predict(self, measured: np.ndarray) -> np.ndarray:
         """Return what to add to the log-probabilities of one image's pixels."""
-        distances = _distances(self._describe(measured)[None], self.descriptors)
+        distances = _distances(
+            self._describe(measured)[None], self.descriptors, vars(self)["_norms"]
+        )
         kernel = np.exp(-self.gamma * distances)
         return self._scores((kernel.T * self.weights).sum(axis=0) + self.presence)
 
@@ -127,7 +133,10 @@ class ImagePrior(Record):
         return np.rint(self.resolution * upper).clip(-255, 255).astype(np.int16)
 
 
-def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _norms(descriptors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", descriptors, descriptors, dtype=np.int32)
+
+
+def _distances(a: np.ndarray, b: np.ndarray, b_norms: np.ndarray) -> np.ndarray:
     """Return the squared distances between two sets of descriptors."""
-    norms = [np.einsum("ij,ij->i", x, x, dtype=np.int32) for x in (a, b)]
-    return norms[0][:, None] + norms[1] - 2 * row_products(a, b)
+    return _norms(a)[:, None] + b_norms - 2 * row_products(a, b)

@@ -7,15 +7,23 @@ from typing import Any
 import numpy as np
 
 from ..._data import Region
-from ..._features import FeatureMaps, PlaneStack, PyramidStack, share_grids, stretch
-from ..._trees import Samples
+from ..._features import (
+    FeatureMaps,
+    PaddedStack,
+    PlaneStack,
+    PyramidStack,
+    share_grids,
+    stretch,
+)
+from ..._trees import Forest, Samples
 from ..._trees._leaves import softmax
 from ..._utils import count_threads, thread_map
 from ._auto_context import AutoContext
 from ._folds import Folds
 from ._stage import Stage
 
-MIN_SHARED = 1024  # cells that are worth starting threads for
+THREAD_VOTES = 2**18  # of one tree on one cell, that are worth starting a thread for
+FREE_TREE_COST = 8  # oblivious ones
 MIN_WIDTH = 512  # cells; probes of a squarer block would share fewer cache lines
 
 
@@ -29,12 +37,11 @@ class StageRunner:
         self.scores: list[Any] = [None] * len(crops)
         self._grids = [crop.grid(model.stride) for crop in crops]
         groups = [*model.features.groups, model.context]
+        grids = [(step, n) for step, n, _ in share_grids(groups) if n]
         stack: Any = PyramidStack if model.neighborhood.is_planar else PlaneStack
-        self._stacks = [
-            stack(model.neighborhood, crops, step, n_planes)
-            for step, n_planes, _ in share_grids(groups)
-            if n_planes
-        ]
+        if PaddedStack.suits(model.neighborhood, crops, [step for step, _ in grids]):
+            stack = PaddedStack
+        self._stacks = [stack(model.neighborhood, crops, *grid) for grid in grids]
 
         def fill(i: int) -> None:
             for stack, planes in zip(self._stacks, crops[i].planes, strict=False):
@@ -85,7 +92,9 @@ class StageRunner:
             if not np.may_share_memory(part, scores):
                 scores[block.slices] = part.reshape(*block.shape, -1)
 
-        self.map_blocks(vote, i, cells.grow(step - 1, grid).cells(step), step)
+        self.map_blocks(
+            vote, i, cells.grow(step - 1, grid).cells(step), step, stage.forest
+        )
         if prior is not None and not is_boosted:
             scores *= softmax(prior[None])
             scores /= np.maximum(scores.sum(axis=-1, keepdims=True), 1e-30)
@@ -108,11 +117,16 @@ class StageRunner:
         planes = self.model.context.compute(self.proba(i, stage))
         self._stacks[-1].fill(i, planes, -planes.shape[2], self.n_jobs)
 
-    def map_blocks(self, function: Callable, i: int, cells: Region, step: int) -> None:
+    def map_blocks(
+        self, function: Callable, i: int, cells: Region, step: int, forest: Forest
+    ) -> None:
         """Call ``function(block, samples)`` on every ``step``-th cell."""
+        cost = len(forest.roots) * (
+            1 if self.model.neighborhood.is_planar else FREE_TREE_COST
+        )
         planes = self._address(slice(i, i + 1)) if len(self.scores) > 1 else self.planes
         height, width = cells.shape
-        n_threads = count_threads(self.n_jobs) if height * width > MIN_SHARED else 1
+        n_threads = count_threads(self.n_jobs, height * width * cost / THREAD_VOTES)
         wide = -(width // -max(width // max(planes.block_size // height, MIN_WIDTH), 1))
         tall = min(max(planes.block_size // wide, 1), math.ceil(height / n_threads))
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from ..._trees import Forest, ObliviousForest, Samples
-from ..._trees._leaves import LEAF_PADDING, add_votes, softmax, sum_by_leaf
-from ..._trees._levels import add_votes_by_row, come_in_rows, pack_votes
+from ..._trees._leaves import LEAF_PADDING, add_votes, newton_steps, softmax
+from ..._trees._rows import add_votes_by_row, come_in_rows, pack_votes
 from ..._utils import Record, checkpoint
 from .._sampling import cross_tabulate
 from ._growers import FreeGrower, ObliviousGrower
@@ -128,15 +128,16 @@ def grow_boosted(
         checkpoint()
         softmax(scores, proba)
         doubt = 1 - proba.take(truth)
-        if trees and doubt.mean() < MAX_DOUBT and _are_learned(classes, doubt):
+        if trees and doubt.sum() < MAX_DOUBT * n and _are_learned(classes, doubt):
             break
         nodes, leaves = grower.correct(samples, classes, proba, doubt)
-        expected, variance = sum_by_leaf(leaves[None], proba, len(nodes) + 1)
-        found = cross_tabulate(leaves, classes, expected.shape)
-        step = (found - expected) / (variance + grower.damping(n))
-        if len(nodes):  # an oblivious tree cannot help having small leaves
-            step[found.sum(axis=1) < min_samples_leaf] = 0
-        votes = _pad(ZERO + (ZERO - 1) * np.clip(step / MAX_STEP, -1, 1))
+        # An oblivious tree cannot help having small leaves.
+        least, damping = min_samples_leaf if len(nodes) else 0, grower.damping(n)
+        step = newton_steps(
+            leaves[None], proba, classes, len(nodes) + 1, damping, least
+        )
+        step = np.minimum(np.maximum(step, -MAX_STEP), MAX_STEP)
+        votes = _pad(ZERO + (ZERO - 1) / MAX_STEP * step)
         add_votes(leaves[None], votes, ZERO, _vote_unit(learning_rate), scores)
         trees.append((nodes, votes))
     return trees

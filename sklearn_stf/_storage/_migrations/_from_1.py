@@ -124,7 +124,7 @@ def _cues(old: Fields) -> Fields:
     stride, is_rgb = old["stride"], old["is_rgb"]
     names = {str(_scalar(name)) for name in old["names"]["tuple"]}
     groups = {
-        "Color": {"n_bands": old["n_bands"], "is_lab": is_rgb},
+        "Color": {"n_bands": old["n_bands"], "is_lab": is_rgb, "chosen": _tuple(())},
         "Chroma": {"black_level": 8, "red_gain": 400, "green_gain": 300},
         "Texture": {
             "scales": _tuple(max(1, stride // 4) * n for n in (1, 2, 4)),
@@ -204,6 +204,7 @@ def _refinement(is_rgb: bool) -> Fields:
         as_hsv=is_rgb,
         bands=None,
         reach_factor=1,
+        strictness=1,
         plain_share=0.2 if is_rgb else 0.6,
         weight=1 if is_rgb else 4,
         max_steps=7,
