@@ -72,8 +72,8 @@ def test_size_does_not_change_the_layout(maps):
 
 def test_darker_and_grey_copies_give_nearly_the_same(maps):
     assert agreement(layout(PHOTO // 2), maps[0]) > 0.9
-    grey = np.asarray(Image.fromarray(PHOTO).convert("L"))
-    assert agreement(layout(grey), maps[0]) > 0.75
+    greys = [np.asarray(Image.fromarray(photo).convert("L")) for photo in SCENES.data]
+    assert agreement(np.array([*map(layout, greys)]), maps) > 0.75
 
 
 @pytest.mark.parametrize("convert", [img_as_float, img_as_uint])

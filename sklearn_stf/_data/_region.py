@@ -14,7 +14,7 @@ from .._utils import count_threads
 
 BAND_PIXELS = 2**19  # whose intermediate results stay in cache
 MIN_BAND = 16  # alignments in height, beside which a band's halo is small
-THREAD_PIXELS = 2**15  # that are worth starting a thread for
+THREAD_PIXELS = 2**16  # that are worth starting a thread for
 MIN_TILE = 16  # pixels across, below which a tile's fixed cost is all there is
 
 Shape = tuple[int, ...]

@@ -15,7 +15,7 @@ from .._probability_map import ProbabilityMap
 from ._kernels import describe_patches, sum_patches, vote
 from ._verdicts import PatchMap, RefinedMap
 
-THREAD_BALLOTS = 2**15  # that are worth starting a thread for
+THREAD_BALLOTS = 2**16  # that are worth starting a thread for
 
 
 class Refinement(Record):

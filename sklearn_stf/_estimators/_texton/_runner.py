@@ -22,7 +22,7 @@ from ._auto_context import AutoContext
 from ._folds import Folds
 from ._stage import Stage
 
-THREAD_VOTES = 2**18  # of one tree on one cell, that are worth starting a thread for
+THREAD_VOTES = 2**20  # of one tree on one cell, that are worth starting a thread for
 FREE_TREE_COST = 8  # oblivious ones
 MIN_WIDTH = 512  # cells; probes of a squarer block would share fewer cache lines
 
