@@ -206,32 +206,3 @@ def descend_levels(Samples samples not None, const Node[::1] levels):
                 for i in range(n):
                     out[i] = 2 * out[i] + (features[i] >= levels[j].threshold)
     return result
-
-
-def draw_rivals(
-    const float[:, ::1] proba,
-    const int32_t[::1] classes,
-    const Py_ssize_t[::1] chosen,
-    const double[::1] uniforms,
-):
-    """Draw for each chosen sample a wrong class, by its probability."""
-    cdef Py_ssize_t i, k, own, n_classes = proba.shape[1]
-    if (
-        (classes.shape[0], uniforms.shape[0]) != (proba.shape[0], chosen.shape[0])
-        or not 0 <= np.min(chosen) <= np.max(chosen) < proba.shape[0]
-        or n_classes < 1
-    ):
-        raise ValueError("The samples do not fit the probabilities.")
-    result = np.zeros(chosen.shape[0], np.int32)
-    cdef int32_t[::1] rivals = result
-    cdef float[::1] ends = np.empty(n_classes, np.float32)
-    cdef float total, tiny = 1e-9
-    with nogil:
-        for i in range(chosen.shape[0]):
-            own, total = classes[chosen[i]], 0
-            for k in range(n_classes):
-                total += (proba[chosen[i], k] + tiny) * (k != own)
-                ends[k] = total
-            for k in range(n_classes - 1):
-                rivals[i] += ends[k] < uniforms[i] * total
-    return result

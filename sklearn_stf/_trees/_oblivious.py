@@ -5,8 +5,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from ._forest import Forest
-from ._levels import MAX_OBLIVIOUS_DEPTH
-from ._probe import NODE_DTYPE
+from ._levels import MAX_OBLIVIOUS_DEPTH, descend_levels
+from ._probe import NODE_DTYPE, Samples
 
 # The lowest and the highest threshold that part the values of each feature type.
 THRESHOLDS = np.array([(1, 255), (1, 510), (-254, 255), (1, 255)])
@@ -41,6 +41,12 @@ class ObliviousForest(Forest):
             np.arange(MAX_OBLIVIOUS_DEPTH) < self.depths[:, None]
         )
         return self.nodes[self.roots[trees] + (1 << levels) - 1]
+
+    def apply(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
+        levels = np.split(self.levels, np.cumsum(self.depths)[:-1])[trees]
+        firsts = np.cumsum(1 << self.depths) - (1 << self.depths)
+        leaves = np.array([descend_levels(samples, each) for each in levels])
+        return leaves + firsts[trees, None].astype(np.int32)
 
 
 def unfold(levels: np.ndarray) -> np.ndarray:

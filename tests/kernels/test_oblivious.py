@@ -14,9 +14,10 @@ from sklearn_stf._features._blur import build_pyramid
 from sklearn_stf._features._components import Components
 from sklearn_stf._features._derivatives import measure_derivatives
 from sklearn_stf._features._products import mix_bands, row_products
-from sklearn_stf._trees import NODE_DTYPE, ObliviousForest, Samples, unfold
+from sklearn_stf._trees import NODE_DTYPE, Forest, ObliviousForest, Samples, unfold
+from sklearn_stf._trees._draws import draw_by_weight, draw_rivals
 from sklearn_stf._trees._leaves import add_votes
-from sklearn_stf._trees._levels import choose_levels, descend_levels, draw_rivals
+from sklearn_stf._trees._levels import choose_levels, descend_levels
 from sklearn_stf._trees._oblivious import THRESHOLDS
 from sklearn_stf._trees._rows import add_votes_by_row, pack_votes
 
@@ -62,6 +63,7 @@ def test_all_ways_down_agree(image, step, n_classes, rng):
     trees = [random_levels(depth, n_slots, image.shape[2], rng) for depth in depths]
     forest = ObliviousForest.join([unfold(levels) for levels in trees])
     leaves = forest.apply(samples)
+    assert_array_equal(leaves, Forest.apply(forest, samples))
     found = [descend_levels(samples, levels) for levels in trees]
     assert_array_equal(leaves - forest.first_leaves[:, None], found)
 
@@ -177,6 +179,16 @@ def test_the_first_component_is_the_clean_signal_and_not_the_loud_noise():
     first = Components.fit(pairs, 3).project(image)[0]
     assert np.corrcoef(first.ravel(), signal.ravel())[0, 1] > 0.95
     assert (first.mean(), first.std()) == pytest.approx((128, 36), abs=1)
+
+
+@given(st.integers(1, 300), st.integers(1, 300), rngs)
+def test_draws_by_weight_are_those_of_a_search(n_samples, n, rng):
+    weights, uniforms = rng.random(n_samples, np.float32) ** 9 + 1e-4, rng.random(n)
+    ends = np.cumsum(weights, dtype=float)
+    expected = ends.searchsorted((np.arange(n) + uniforms) * ends[-1] / n)
+    chosen, total = draw_by_weight(weights, uniforms)
+    assert_array_equal(chosen, expected)
+    assert total == pytest.approx(ends[-1])
 
 
 def test_rivals_are_drawn_by_their_probability():

@@ -31,7 +31,7 @@ from ._judgement import Evidence, judge
 from ._similarity import Refinement, Similarity
 from ._structure import Structure
 
-N_JUDGED, JUDGED_SIDE = 8, 512  # images that show the classes' structure, and pixels
+N_JUDGED, JUDGED_SIDE = 8, 384  # images that show the classes' structure, and pixels
 
 
 class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator):

@@ -16,9 +16,9 @@ from ..._trees import (
     grow_trees,
     unfold,
 )
-from ..._trees._levels import choose_levels, descend_levels, draw_rivals
+from ..._trees._draws import draw_by_weight, draw_rivals
+from ..._trees._levels import choose_levels, descend_levels
 from ..._utils import batches, count_threads, share_out, thread_map
-from .._sampling import draw_evenly
 from ._candidates import Candidates, View
 
 # A boosted tree chooses its splits on a few of the samples, hard ones more often.
@@ -45,6 +45,7 @@ class Gradients(NamedTuple):
 
     samples: Samples
     repeats: np.ndarray  # the sample of each draw: the hardest come up many times
+    weight: float  # the doubt that a draw stands for
     classes: np.ndarray
     rivals: np.ndarray
     n_classes: int
@@ -89,8 +90,7 @@ class FreeGrower:
     ) -> Grown:
         """Grow a tree that parts the samples on which ``proba`` errs."""
         n = min(len(doubt), max(round(SPLIT_SHARE * len(doubt)), MIN_SPLIT_SAMPLES))
-        odds = np.cumsum(np.sqrt(doubt + MIN_DOUBT), dtype=np.float64)
-        hard = _draw_by_odds(odds, n, self._rng)
+        hard, _ = draw_by_weight(np.sqrt(doubt + MIN_DOUBT), self._rng.random(n))
         nodes, _ = self.grow(samples.take(hard), classes[hard])
         tree, depth = Forest.join([nodes]), len(nodes).bit_length()
         return nodes, _in_parts(
@@ -117,8 +117,7 @@ class ObliviousGrower:
         """Grow a tree that parts the samples on which ``proba`` errs."""
         nodes, n_thresholds = self._next_candidates(), self._params.n_thresholds
         n_jobs = self._params.n_jobs
-        odds = np.cumsum(doubt + MIN_DOUBT, dtype=np.float64)
-        draw = partial(self._draw_hard, samples, classes, proba, odds)
+        draw = partial(self._draw_hard, samples, classes, proba, doubt + MIN_DOUBT)
         n = min(
             max(int(LEVEL_SHARE * len(doubt)), MIN_LEVEL_SAMPLES), MAX_LEVEL_SAMPLES
         )
@@ -135,7 +134,7 @@ class ObliviousGrower:
             winners = [heat[each[0]] for heat, each in zip(heats, results, strict=True)]
             if sum(map(len, winners)):
                 nodes, n_thresholds = (
-                    np.concatenate(winners),
+                    np.concatenate(winners, dtype=nodes.dtype),
                     FINAL_TRIALS * n_thresholds,
                 )
         hard = draw(n)
@@ -143,7 +142,7 @@ class ObliviousGrower:
             nodes, hard, self._draw_ends(nodes, hard, n_thresholds)
         )
         levels = nodes.take(chosen)
-        levels["threshold"], levels["gain"] = thresholds, gains * (odds[-1] / n)
+        levels["threshold"], levels["gain"] = thresholds, gains * hard.weight
         descend = partial(descend_levels, levels=levels)
         return unfold(levels), _in_parts(descend, samples, len(levels), n_jobs)
 
@@ -152,14 +151,16 @@ class ObliviousGrower:
         samples: Samples,
         classes: np.ndarray,
         proba: np.ndarray,
-        odds: Any,
+        weights: np.ndarray,
         n: int,
     ) -> Gradients:
-        hard = _draw_by_odds(odds, n, self._rng)
+        hard, total = draw_by_weight(weights, self._rng.random(n))
         rivals = draw_rivals(proba, classes, hard, self._rng.random(n))
         is_new = np.concatenate([[True], hard[1:] != hard[:-1]])
         distinct, repeats = samples.take(hard[is_new]), is_new.cumsum() - 1
-        return Gradients(distinct, repeats, classes[hard], rivals, proba.shape[1])
+        return Gradients(
+            distinct, repeats, total / n, classes[hard], rivals, proba.shape[1]
+        )
 
     def _draw_ends(self, nodes: np.ndarray, hard: Gradients, n: int) -> np.ndarray:
         """Draw the two values that each of a node's ``n`` thresholds lies between."""
@@ -174,7 +175,7 @@ class ObliviousGrower:
         one, other = features.take(ends)
         thresholds, credit = (one + other + 1) >> 1, nodes["gain"].copy()
         depth = self._params.max_depth or 2**31 - 1
-        chosen, gains = choose_levels(features, thresholds, credit, *hard[2:], depth)
+        chosen, gains = choose_levels(features, thresholds, credit, *hard[3:], depth)
         return chosen % len(nodes), thresholds.take(chosen), gains
 
     def damping(self, n_samples: int) -> float:
@@ -200,8 +201,3 @@ def _in_parts(
         return test(samples)
     parts = map(samples.take, share_out(samples.size, n_threads))
     return np.concatenate(thread_map(test, parts, n_threads))
-
-
-def _draw_by_odds(odds: np.ndarray, n: int, rng: Generator) -> np.ndarray:
-    """Draw ``n`` samples, given the running sum of their weights."""
-    return odds[:-1].searchsorted(draw_evenly(odds[-1], n, rng), "right")
