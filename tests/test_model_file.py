@@ -234,3 +234,12 @@ def test_damage_is_refused_or_harmless(path, data):
         assert "Cannot load" in str(error)  # noqa: PT017
     else:
         assert damaged.read_bytes() == path.read_bytes()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX permissions and links")
+def test_saving_keeps_permissions_and_follows_a_link(path):
+    path.chmod(0o600)
+    (link := path.with_name("link.stf")).symlink_to(path)
+    save_model(Lookup(option=5), link)
+    assert link.is_symlink()
+    assert (load_model(path).option, path.stat().st_mode & 0o777) == (5, 0o600)

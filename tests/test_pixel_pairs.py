@@ -74,6 +74,5 @@ def test_saving_keeps_the_features_and_checks_them(tmp_path):
     loaded = load_model(tmp_path / "model")
     assert_array_equal(loaded.transform(IMAGES), model.transform(IMAGES))
     model._pairs["b"]["channel"][0] = 3
-    save_model(model, tmp_path / "model")
-    with pytest.raises(ValueError, match="does not exist"):
-        load_model(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"would not load.*does not exist"):
+        save_model(model, tmp_path / "model")

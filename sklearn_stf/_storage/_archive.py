@@ -5,14 +5,13 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from io import BytesIO
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
 from sklearn.base import BaseEstimator
 
+from .._utils import replacing
 from ._codec import decode, encode
 from ._migrations import MIGRATIONS
 
@@ -36,16 +35,18 @@ def write_model(
     tree = encode(model, classes, store)
     document = {"format_version": FORMAT_VERSION, "model": tree}
     members = {json.dumps(document, allow_nan=False).encode(): _DOCUMENT, **names}
-    with TemporaryDirectory(dir=Path(path).parent) as folder:
-        draft = Path(folder, "draft")
-        with open(draft, "wb") as file:
-            with ZipFile(file, "w") as archive:
-                for content, name in members.items():
-                    # A bare ZipInfo has a fixed date, so equal models give equal files.
-                    archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, 1)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+    with replacing(path) as draft:
+        with ZipFile(draft, "w") as archive:
+            for content, name in members.items():
+                # A bare ZipInfo has a fixed date, so equal models give equal files.
+                archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, 1)
+        try:
+            read_model(draft, classes)
+        except ValueError as error:  # such as a parameter made invalid since the fit
+            cause = error.__cause__
+            raise ValueError(
+                f"Cannot save a model that would not load: {cause}"
+            ) from cause
 
 
 def read_model(path: str | os.PathLike, classes: Sequence[type]) -> BaseEstimator:

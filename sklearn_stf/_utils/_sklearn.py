@@ -3,4 +3,5 @@
 from sklearn.base import _fit_context
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
-from sklearn.utils.validation import _check_feature_names_in
+from sklearn.utils.parallel import _get_threadpool_controller
+from sklearn.utils.validation import _check_feature_names_in, _check_sample_weight
