@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -202,6 +203,24 @@ def test_saving_keeps_the_forest_and_checks_it(tmp_path):
     with pytest.raises(ValueError, match="do not fit"):
         replace(forest._votes, n_places=11)
     forest.classes_ = PLACES[1:]
-    save_model(forest, tmp_path / "model")
-    with pytest.raises(ValueError, match="do not fit"):
-        load_model(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"would not load.*do not fit"):
+        save_model(forest, tmp_path / "model")
+
+
+def test_a_fit_takes_few_bytes_more_than_its_votes():
+    images = np.random.default_rng(0).integers(255, size=(1500, 8, 8), dtype=np.uint8)
+    tracemalloc.start()
+    forest = LocationForestClassifier(500, random_state=0).fit(images, range(1500))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 * len(forest._votes.places)
+
+
+@pytest.mark.parametrize("voting", ["margin", "soft"])
+def test_the_votes_do_not_depend_on_the_chunks(voting, monkeypatch):
+    images = np.random.default_rng(0).integers(255, size=(40, 8, 8), dtype=np.uint8)
+    places = np.arange(40) ** 2 % 11
+    forest = LocationForestClassifier(20, voting=voting, random_state=0)
+    expected = forest.fit(images, places).predict_proba(images)
+    monkeypatch.setattr("sklearn_stf._estimators._location._classifier.CHUNK", 3)
+    assert_array_equal(forest.fit(images, places).predict_proba(images), expected)

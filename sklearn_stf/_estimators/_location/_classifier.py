@@ -1,7 +1,9 @@
 """The forest that tells where a photo was taken."""
 
 import math
+from functools import reduce
 from numbers import Integral, Real
+from operator import add
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,7 +24,7 @@ from .._sampling import count_samples
 from .._whole_images import check_nodes, describe_nodes, grid_samples, scan_planes
 from ._contrast import ContrastNormalizer
 from ._panning import JITTERS, Panning
-from ._votes import MAX_PLACES, Voters, Votes
+from ._votes import MAX_PLACES, Tally, Voters, Votes
 
 MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
 MIN_DEPTH = 4  # a shallower tree's leaves would each name too many places
@@ -223,6 +225,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         boxes = GridBoxes.plan(self.radius)
         images = self._check_fit_images(check_images(X).thin(boxes.thinning))
         self.classes_, places = _encode_places(y, len(images))
+        # Each place has at least a vote of four bytes in each tree.
+        check_result_size((len(self.classes_), self.n_estimators), "i4", "the votes")
         self._grid = grid = ImageGrid.learn(images, boxes)
         # A table's one pixel has neither surroundings nor room to move.
         planes = self._read_references(images, self.normalize and grid.side > 1)
@@ -232,16 +236,21 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         forest = self._grow(planes, places, by_place, shifts, feature_types)
         voters = Voters(forest, self.voting == "margin")
 
-        def tally(which: slice) -> csr_array:
-            chosen = by_place[which]
-            samples = grid_samples(grid, planes, chosen, shifts)
-            owners = places[chosen] - places[chosen[0]]
-            return voters.tally(samples, owners.repeat(len(shifts)))
+        def tally(run: np.ndarray) -> Tally:
+            first, n_places = places[run[0]], places[run[-1]] - places[run[0]] + 1
 
-        chunks = batches(len(images), CHUNK)
-        tallies = thread_map(tally, chunks, self.n_jobs, "Filling leaves")
-        firsts = places[by_place[::CHUNK]]
-        self._votes = Votes.weigh(voters, tallies, firsts)
+            def count(which: slice) -> csr_array:
+                owners = (places[run[which]] - first).repeat(len(shifts))
+                samples = grid_samples(grid, planes, run[which], shifts)
+                return voters.tally(samples, owners, n_places)
+
+            return Tally.pack(reduce(add, map(count, batches(len(run), CHUNK))))
+
+        # Runs of about a chunk of images, which split no place.
+        cuts = np.searchsorted(places[by_place], places[by_place[::CHUNK]])
+        runs = np.split(by_place, np.unique(cuts)[1:])
+        tallies = thread_map(tally, runs, self.n_jobs, "Filling leaves")
+        self._votes = Votes.weigh(voters, tallies)
         return self
 
     def _grow(

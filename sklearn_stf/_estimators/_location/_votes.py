@@ -1,10 +1,10 @@
 """A forest whose leaves each vote for a few places, however many there are."""
 
 import math
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from ..._trees import Forest, Samples
 from ..._utils import Record
@@ -36,12 +36,35 @@ class Voters(Record):
         leaves, margins = self.forest.apply_with_margins(samples, trees)
         return leaves, np.maximum(margins, 1, out=margins)  # a stump has none
 
-    def tally(self, samples: Samples, places: np.ndarray) -> csr_array:
+    def tally(self, samples: Samples, places: np.ndarray, n_places: int) -> csr_array:
         """Sum the samples' strengths by leaf (rows) and place (columns)."""
         leaves, strengths = self.reach(samples)
         entries = leaves.ravel(), np.tile(places, len(leaves))
-        shape = self.forest.n_leaves, places.max() + 1
+        shape = self.forest.n_leaves, n_places
         return csr_array((strengths.ravel(), entries), shape, dtype=np.float32)
+
+
+class Tally(NamedTuple):
+    """The strengths of a few places in each leaf, in as few bytes as they fit in.
+
+    All places' tallies together are the largest arrays of a fit.
+    """
+
+    sizes: np.ndarray  # the entries of each leaf
+    places: np.ndarray  # counted from the first of the few
+    strengths: np.ndarray
+    norms: np.ndarray  # of each place's strengths
+
+    @classmethod
+    def pack(cls, table: csr_array) -> Self:
+        arrays = np.diff(table.indptr), table.indices, table.data
+        squares = np.bincount(table.indices, np.square(table.data, dtype=float))
+        packed = [each.astype(np.min_scalar_type(int(each.max()))) for each in arrays]
+        return cls(packed[0], packed[1], packed[2], np.sqrt(squares, dtype=np.float32))
+
+    @property
+    def leaves(self) -> np.ndarray:
+        return np.arange(len(self.sizes)).repeat(self.sizes)
 
 
 class Votes(Record):
@@ -68,30 +91,34 @@ class Votes(Record):
         )
 
     @classmethod
-    def weigh(
-        cls, voters: Voters, tallies: list[csr_array], first_places: np.ndarray
-    ) -> Self:
-        """Turn the tallies of runs of places, which may share an end, into votes."""
-        runs = zip(first_places, tallies, strict=True)
-        owners = np.hstack([at + np.arange(t.shape[1], dtype="i4") for at, t in runs])
-        tally = hstack(tallies, format="csr")
-        tallies.clear()  # the largest arrays of a fit
-        if len(owners) > owners[-1] + 1:
-            tally = csr_array((tally.data, owners[tally.indices], tally.indptr))
-            tally.sum_duplicates()
-        weights, places, starts = tally.data, tally.indices, tally.indptr
-        if voters.by_margin:
-            # A total is then a cosine, which favours no place for its contrast.
-            squares = csr_array((weights * weights, places, starts))
-            weights /= np.sqrt(squares.sum(axis=0))[places]
-        else:
-            weights /= tally.sum(axis=1).repeat(np.diff(starts))
-        weights *= 65535 / weights.max()
-        levels = np.rint(weights, out=weights).clip(1, 65535, out=weights)
-        arrays = starts.astype(np.int64), places.astype(np.uint16), levels.astype("u2")
-        n = tally.shape[1]
+    def weigh(cls, voters: Voters, tallies: list[Tally]) -> Self:
+        """Turn the tallies of successive runs of places into votes."""
+        n_leaves = voters.forest.n_leaves
+        starts, totals = np.zeros(n_leaves + 1, np.int64), np.zeros(n_leaves)
+        for tally in tallies:
+            starts[1:] += tally.sizes
+            if not voters.by_margin:
+                totals += np.bincount(tally.leaves, tally.strengths, n_leaves)
+        starts = starts.cumsum()
+
+        def weigh(tally: Tally) -> np.ndarray:
+            if voters.by_margin:
+                # A total is then a cosine, which favours no place for its contrast.
+                return tally.strengths / tally.norms.take(tally.places)
+            return tally.strengths / totals.repeat(tally.sizes)
+
+        gain = 65535 / max(weigh(tally).max() for tally in tallies)
+        places, weights = np.empty((2, starts[-1]), np.uint16)
+        filled, n = starts[:-1].copy(), 0
+        for tally in tallies:
+            filled += tally.sizes
+            at = (filled - tally.sizes.cumsum(dtype=np.int64)).repeat(tally.sizes)
+            at += np.arange(len(at))
+            places[at] = tally.places + np.uint16(n)
+            weights[at] = np.rint(gain * weigh(tally)).clip(1, 65535)
+            n += len(tally.norms)
         sharpness = SHARPNESS + SHARPENING * math.log(n) if voters.by_margin else 1
-        return cls(voters, *arrays, n, sharpness)
+        return cls(voters, starts, places, weights, n, sharpness)
 
     def poll(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         """Return each place's votes over the average, as (n_samples, n_places)."""
