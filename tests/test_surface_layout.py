@@ -7,10 +7,13 @@ from PIL import Image
 from scipy import sparse
 from skimage.draw import line
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+from threadpoolctl import threadpool_limits
 
 from sklearn_stf import SurfaceLayoutClassifier
 from sklearn_stf._data import Source, ValueRange
@@ -201,3 +204,22 @@ def test_converging_lines_give_the_vanishing_point_and_horizon():
     histogram = _crossing_histograms(lines, shares, centre)[0]
     assert_array_equal(np.flatnonzero(histogram), [SETTINGS.n_bearings])
     assert histogram.sum() == pytest.approx(0.8)
+
+
+class CountsThreads(DummyClassifier):
+    def fit(self, X, y):
+        self.seen_ = {_openmp_effective_n_threads()}
+        return super().fit(X, y)
+
+    def predict_proba(self, X):
+        self.seen_.add(_openmp_effective_n_threads())
+        return super().predict_proba(X)
+
+
+def test_no_openmp_threads_start_that_would_hang_a_forked_process(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    scenes = make_scenes(2, shape=(24, 32), random_state=0)
+    with threadpool_limits(2, "openmp"):
+        model = SurfaceLayoutClassifier(CountsThreads(), n_segments=10, random_state=0)
+        model.fit(scenes.data, scenes.surfaces).predict(scenes.data)
+    assert model.estimator_.seen_ == {1}

@@ -12,7 +12,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..._data import IGNORE_LABEL, Images, Labels, Region, central_pixels
 from ..._features import TileReader
-from ..._utils import HasMethods, Interval, thread_map
+from ..._utils import HasMethods, Interval, count_threads, thread_map
+from ..._utils._sklearn import _get_threadpool_controller
 from .._base import atomic_fit
 from .._params import draw_seed, seeded_clone
 from .._prediction import Predictor, Scores
@@ -61,12 +62,12 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
         One segmentation is grown for each entry, with that many segments, or one for
         each superpixel if those are fewer. Small objects need large numbers.
     ignore_label : int or "auto", default="auto"
-        The id of unlabelled pixels. "auto" means -1, but refuses to guess whether a
-        255 beside small consecutive ids is a class.
+        The id of unlabelled pixels. Negative ids always are. "auto" adds none, and
+        refuses a 255 or a canvas that may be :ref:`no class <data>`.
     random_state : int, RandomState instance or None, default=None
         Controls the seeds of the segments and the classifiers.
     n_jobs : int, default=None
-        Number of images worked on at once. The boosting uses its own OpenMP threads.
+        The number of threads, which share out the images and the boosting.
 
     Attributes
     ----------
@@ -250,9 +251,16 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
             return DummyClassifier().fit([[0]], y[:1] if len(y) else [True])
         model = DEFAULT_ESTIMATOR if self.estimator is None else self.estimator
         model = seeded_clone(model, self._seed)
-        if np.ptp(weights) and has_fit_parameter(model, "sample_weight"):
-            return model.fit(X, y, sample_weight=weights / weights.mean())
-        return model.fit(X, y)
+        with _limit_openmp(self.n_jobs):
+            if np.ptp(weights) and has_fit_parameter(model, "sample_weight"):
+                return model.fit(X, y, sample_weight=weights / weights.mean())
+            return model.fit(X, y)
+
+
+def _limit_openmp(n_jobs: int | None) -> Any:
+    """Hold the boosting to ``n_jobs``. OpenMP's threads hang in a forked process."""
+    openmp = _get_threadpool_controller().select(user_api="openmp")
+    return openmp.limit(limits=count_threads(n_jobs))
 
 
 def _pair_rows(graph: Superpixels, areas: np.ndarray) -> Rows:
@@ -266,7 +274,8 @@ def _predict_proba(model: Any, X: np.ndarray, n_classes: int) -> np.ndarray:
     """Predict for any number of rows, with zeros for classes that were never seen."""
     proba = np.zeros((len(X), n_classes))
     if len(X):
-        proba[:, model.classes_.astype(int)] = model.predict_proba(X)
+        with _limit_openmp(1):
+            proba[:, model.classes_.astype(int)] = model.predict_proba(X)
     return proba
 
 
