@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-for requirement in project["dependencies"] + project["optional-dependencies"]["plot"]:
+extras = project["optional-dependencies"]
+for requirement in project["dependencies"] + extras["geo"] + extras["plot"]:
     name, bound = requirement.split(">=")
     print(f"{name}=={bound}")

@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from sklearn_stf import PixelClassifier
+from sklearn_stf._data._pairing import check_pairs
 from sklearn_stf.datasets import load_place_folder, load_segmentation_folder
 from sklearn_stf.metrics import pixel_accuracy
 
 STRAYS = [".DS_Store", "Thumbs.db", "._a.png", "notes.txt", ".cache/a.png", "a.AAE"]
+STRAYS += ["a.pgw", "a.jpgw", "a.prj", "a.png.ovr", "a.png.aux.xml", "a.json"]
 
 
 def fill(folder, names):
@@ -44,12 +47,19 @@ def test_files_pair_by_name(tmp_path):
     labels = fill(tmp_path / "labels", [*pairs.values(), *STRAYS])
     bunch = pickle.loads(pickle.dumps(load_segmentation_folder(images, labels)))
     assert values(bunch.data) == values(bunch.target) == list(range(len(pairs)))
+    check_pairs(bunch.filenames, [str(labels / name) for name in pairs.values()])
     assert bunch.filenames.tolist() == [str(images / name) for name in pairs]
 
 
 @pytest.mark.parametrize(
     ("image", "label"),
-    [("{}_sat.jpg", "{}_mask.png"), ("{}.ome.tif", "{}_mask.ome.tif")],
+    [
+        ("{}_sat.jpg", "{}_mask.png"),
+        ("{}.ome.tif", "{}_mask.ome.tif"),
+        ("a_{}_0000.png", "a_{}.png"),
+        ("a_{}_0000.png", "a_{}_0000.png"),
+        ("{}_leftImg8bit.png", "{}_gtFine_labelIds.png"),
+    ],
 )
 def test_images_may_share_a_suffix_of_their_own(image, label, tmp_path):
     images = fill(tmp_path / "x", map(image.format, [1, 2]))
@@ -88,6 +98,7 @@ def test_palette_and_void_reach_the_reader(tmp_path):
         (["a.jpg"], ["a.png", "c_GT.png"], r"no partner for '\S*c_GT\.png'\.$"),
         (["day_1.jpg"], ["night_1.png"], r"day_1\.jpg', '\S*night_1\.png"),
         (["img_1.jpg"], ["gt_1.png", "mask_1.png"], r"img_1.*gt_1.*mask_1"),
+        (["1_left.jpg", "2_left.jpg"], ["1_right.png", "2_right.png"], "1_right"),
         (["a_1.jpg"], ["a_1_2.png"], r"a_1\.jpg', '\S*a_1_2\.png"),
         ([f"{i}.jpg" for i in range(12)], ["z.png"], r"0\.jpg.*3 more.*z\.png"),
         (["a.jpg"], ["a.png", "a_GT.png"], r"one file for 'a'.*a\.png.*a_GT\.png"),
@@ -125,3 +136,33 @@ def test_an_unreadable_photo_is_named_when_it_is_read(tmp_path):
 def test_a_photo_outside_every_place_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"no place for '\S*b\.png"):
         load_place_folder(fill(tmp_path, ["gate/a.png", "b.png"]))
+
+
+@pytest.mark.parametrize(
+    ("image", "label"),
+    [
+        ("{}.bmp", "{}_mask.png"),
+        ("x/img_{:03}.jpg", "y2/truth{}.png"),
+        ("case_{}/raw.tif", "case_{}/cells.png"),
+        ("set/{}/photos/a_0000.png", "set/{}/masks/a.png"),
+    ],
+)
+def test_lists_of_paths_must_be_in_one_order(image, label):
+    images, labels = ([*map(each.format, range(1, 13))] for each in (image, label))
+    check_pairs(images, labels)
+    swapped = [labels[1], labels[0], *labels[2:]]
+    for pairs in (images, swapped), (images[:3] + images[4:], labels[:4] + labels[5:]):
+        with pytest.raises(ValueError, match="paired wrongly"):
+            check_pairs(*pairs)
+
+
+def test_names_that_do_not_correspond_or_are_reused_prove_nothing(tmp_path):
+    images = fill(tmp_path / "x", names := ["1.png", "2.png", "3.png", "4.png"])
+    labels = fill(tmp_path / "y", [*names, *"abcd"])
+    X, model = sorted(images.iterdir()), PixelClassifier(patch_size=1)
+    for y, n_classes in ("dcba", 4), (["2.png", "2.png", "1.png", "1.png"], 2):
+        assert len(model.fit(X, [labels / name for name in y]).classes_) == n_classes
+    y = [labels / name for name in reversed(names)]
+    for use in model.fit, model.score, pixel_accuracy:
+        with pytest.raises(ValueError, match=r"paired wrongly: '\S*[14]\.png'"):
+            use(X, y)

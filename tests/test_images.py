@@ -8,6 +8,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+from sklearn_stf import (
+    GeometricContextTransformer,
+    PixelClassifier,
+    RandomPixelPairFeatures,
+)
 from sklearn_stf._data import ImageSequence, check_images
 from sklearn_stf._utils import check_result_size
 
@@ -80,9 +85,7 @@ def test_lazy_map_pickles_and_copies_no_memory_map(tmp_path):
         ([STACK[0], None], "image 1 is a NoneType"),
         ([STACK[0], STACK], r"image 1 has shape \(2, 5, 6, 3\)"),
         ([STACK[0], STACK[1, :0]], "non-empty .* image 1"),
-        (np.zeros((2, 3, 32, 32)), "image 0 .* channel-first"),
-        ([np.zeros((13, 64, 64))], "image 0 .* channel-first"),
-        ([np.ma.masked_less(STACK[0], 9)], "image 0 is a masked array"),
+        (np.ma.masked_less(STACK[0, 0], 9), "X contains NaN"),
         ([np.zeros((2, 2, 4097))], "4096 channels, but image 0 has 4097"),
         ([np.broadcast_to(0, (40_000, 40_000))], "pixels per image, but image 0"),
     ],
@@ -92,9 +95,31 @@ def test_refused(X, message):
         check_images(X)
 
 
+@pytest.mark.parametrize("shape", [(3, 32, 32), (13, 48, 64), (40, 64, 64)])
+def test_channel_first_is_told_by_the_shape_or_by_the_labels(shape):
+    X, y = (
+        np.zeros((2, *shape)),
+        np.ones((2, 1, 1), int) * np.eye(*shape[1:], dtype=int),
+    )
+    for model in RandomPixelPairFeatures(), PixelClassifier():
+        with pytest.raises(ValueError, match=r"image 0.*channel-first"):
+            model.fit(X, y)
+
+
+def test_labels_vouch_for_a_strip_with_many_bands():
+    model = PixelClassifier(patch_size=1).fit([np.zeros((8, 40, 60))], [np.eye(8, 40)])
+    assert model.n_features_in_ == 60
+
+
+def test_a_lone_channel_first_photo_is_not_three_grey_ones():
+    with pytest.raises(ValueError, match=r"X may be one image.*channel-first"):
+        GeometricContextTransformer().fit_transform(np.zeros((3, 48, 64)))
+
+
 @pytest.mark.parametrize("shape", [(1, 1, 30), (3, 3, 200), (2, 500, 3), (64, 80, 224)])
 def test_small_or_many_band_images_are_not_taken_for_channel_first(shape):
-    assert check_images([np.zeros(shape, bool)])[0].read().shape == shape
+    model = RandomPixelPairFeatures(2).fit([np.zeros(shape, bool)])
+    assert model.n_features_in_ == shape[2]
 
 
 def test_result_too_large_for_memory(monkeypatch):

@@ -141,3 +141,23 @@ def test_histogram_intersection_in_an_svc(form):
 def test_colour_coded_masks_are_refused(shape):
     with pytest.raises(ValueError, match="colour-coded"):
         metrics.pixel_accuracy(np.zeros(shape, int), np.zeros(shape, int))
+
+
+def test_no_valid_map_is_refused_however_finely_mixed():
+    labels = np.zeros((64, 64), int)
+    labels[:, 32:] = 40
+    labels[:, 28:36] = np.random.default_rng(0).integers(40, size=(64, 8))
+    for form in labels, [labels]:
+        assert metrics.mean_iou(form, form) == 1
+
+
+def test_all_negative_ids_are_unlabelled_in_truth_and_prediction():
+    truth, predicted = [[0, 1, 1, -100, 255]], [[0, 1, -1, 0, 0]]
+    matrix = metrics.pixel_confusion_matrix(truth, predicted, ignore_label=255)
+    assert matrix.index.tolist() == [0, 1, 255]
+    assert_array_equal(matrix, [[1, 0, 0], [0, 1, 1], [0, 0, 0]])
+
+
+def test_a_binary_mask_of_255_is_not_compared_with_ones():
+    with pytest.raises(ValueError, match="255 is ambiguous"):
+        metrics.mean_iou([[0, 255]], [[0, 1]])

@@ -66,7 +66,7 @@ def test_a_palette_file_is_colours_as_an_image_and_indices_as_labels(suffix, wri
     assert_array_equal(read_labels(path), IDS, strict=True)
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("name", ["a.png", "a.bmp", "a.tiff"])
 def test_one_bit_files(name, write):
     path = write(IDS > 0, name)
     assert_array_equal(read_image(path), (IDS > 0) * np.uint8(255), strict=True)
@@ -164,12 +164,15 @@ def test_oversized_files_are_refused_from_their_header(write):
     with tifffile.TiffFile(tif, mode="r+") as tiff:
         for tag in "ImageWidth", "ImageLength", "RowsPerStrip":
             tiff.pages[0].tags[tag].overwrite(50_000)
-    for path in png, tif:
+    jpg = write(IDS, "a.jpg")
+    sizes = struct.pack(">BHH", 8, *IDS.shape), struct.pack(">BHH", 8, 50_000, 50_000)
+    jpg.write_bytes(jpg.read_bytes().replace(*sizes, 1))
+    for path in png, tif, jpg:
         with pytest.raises(ValueError, match="50000 x 50000 pixels, over the limit"):
             read_image(path)
 
 
-@pytest.mark.parametrize("suffix", ["png", "bmp", "gif"])
+@pytest.mark.parametrize("suffix", ["png", "bmp", "gif", "jpg"])
 def test_pillows_pixel_limit_neither_applies_nor_changes(suffix, write, monkeypatch):
     path = write(noise(20, 30, 3), f"a.{suffix}")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
@@ -177,22 +180,19 @@ def test_pillows_pixel_limit_neither_applies_nor_changes(suffix, write, monkeypa
     assert Image.MAX_IMAGE_PIXELS == 10
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "webp"])
-def test_pillows_pixel_limit_is_named_where_it_applies(suffix, write, monkeypatch):
-    path = write(noise(20, 30, 3), f"a.{suffix}")
+def test_pillows_pixel_limit_is_named_where_it_applies(write, monkeypatch):
+    path = write(noise(20, 30, 3), "a.webp")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    try:
-        outcome = str(read_image(path).shape)
-    except ValueError as error:  # it depends on Pillow's version
-        outcome = str(error)
-    assert outcome == "(20, 30, 3)" or "exceeds limit of 20 pixels" in outcome
+    with pytest.raises(ValueError, match="exceeds limit of 20 pixels"):
+        read_image(path)
     assert Image.MAX_IMAGE_PIXELS == 10
 
 
 def test_decoders_are_imported_on_first_use():
     code = "import sys, sklearn_stf.io; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"PIL.Image", "tifffile", "imagecodecs"} & set(modules)
+    libraries = "PIL.Image", "tifffile", "imagecodecs", "rasterio", "pycocotools"
+    assert not {*libraries} & set(modules)
 
 
 @pytest.mark.parametrize(
@@ -265,7 +265,12 @@ def test_no_data_of_a_geotiff_becomes_nan(code, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("a.gif", {}), ("a.webp", {"lossless": 1})]
+    ("name", "options"),
+    [
+        ("a.gif", {}),
+        ("a.webp", {"lossless": 1}),
+        ("a.webp", {"lossless": 1, "icc_profile": b"0" * 99}),
+    ],
 )
 def test_grey_ids_survive_any_lossless_format(name, options, write):
     assert_array_equal(read_labels(write(IDS * 100, name, **options)), IDS * 100)
@@ -293,11 +298,52 @@ def test_strokes_on_a_transparent_layer(name, write):
     layer = np.uint8([[[0, 0, 0, 0], [128, 0, 0, 255]]])
     assert read_labels(write(layer, name), PALETTE, (0, 0, 0)).tolist() == [[-1, 0]]
     layer[0, 1, 0] = 0
-    with pytest.raises(ValueError, match="transparent pixels have the same colour"):
-        read_labels(write(layer, name))
+    assert read_labels(write(layer, name)).tolist() == [[-1, 0]]
 
 
 @pytest.mark.parametrize("code", ["", "-1.#INF"])
 def test_an_unreadable_no_data_code_is_ignored(code, write):
     path = write(IDS * 1.0, "a.tif", extratags=[(42113, "s", 0, code)])
     assert_array_equal(read_image(path), IDS)
+
+
+def test_one_bit_with_white_as_zero(write):
+    path = write(IDS > 0, "a.tiff", compression="group4", tiffinfo={262: 0})
+    assert_array_equal(read_image(path), 255 * (IDS > 0))
+    assert_array_equal(read_labels(path, [(0, 0, 0), (255, 255, 255)]), IDS > 0)
+
+
+def test_a_bmp_of_eight_bits_and_two_colours(write):
+    path = write(paletted(IDS // 2, np.uint8([[0] * 3, [255] * 3])), "a.bmp")
+    assert_array_equal(read_labels(path), IDS // 2)
+
+
+@pytest.mark.parametrize("flavour", ["imagej", "ome"])
+def test_a_microscopes_lookup_table_is_not_applied(flavour, write):
+    green = np.outer([0, 257, 0], range(256)).astype(np.uint16)
+    for display in {"colormap": green}, {"photometric": "miniswhite"}:
+        path = write(IDS, "a.tif", **{flavour: True}, **display)
+        assert_array_equal(read_image(path), IDS)
+
+
+def test_npy_files(tmp_path):
+    np.save(path := tmp_path / "a.npy", IDS.astype(int) - 1)
+    assert_array_equal(read_labels(path, void=1), np.take([-1, 0, -1], IDS))
+    for content in {"masks": IDS}, IDS[0]:
+        np.save(path, content)
+        with pytest.raises(ValueError, match=r"a\.npy.*(Python objects|of shape)"):
+            read_labels(path)
+
+
+def test_no_flipped_bit_of_a_png_gives_other_labels(write):
+    content = (path := write(IDS)).read_bytes()
+    for at in range(8, len(content) - 12):
+        path.write_bytes(content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :])
+        with pytest.raises(ValueError, match="Cannot read"):
+            read_labels(path)
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"exif": b"Exif\0\0odd"}])
+def test_jpeg_equals_pillows(options, write):
+    with Image.open(path := write(noise(20, 30, 3), "a.jpg", **options)) as image:
+        assert_allclose(read_image(path), image, atol=1)

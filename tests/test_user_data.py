@@ -2,8 +2,11 @@
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
+import tifffile
 from models import (
+    PLACES,
     SEGMENTERS,
     X,
     Y,
@@ -19,8 +22,12 @@ from models import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from sklearn import config_context
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import make_pipeline
 
 from sklearn_stf._data import _masks, _readers
+from sklearn_stf.io import ImageSequence
 
 FORMS = {
     "uint16": X.astype(np.uint16) * 257,
@@ -186,7 +193,147 @@ def test_fit_decodes_each_file_once(name, tmp_path, monkeypatch):
     y = write(tmp_path / "labels", Y) if name in SEGMENTERS else target(name)
     opened, decode = [], _readers.decode
     for module in _readers, _masks:
-        monkeypatch.setattr(module, "decode", lambda p: opened.append(p) or decode(p))
+        monkeypatch.setattr(
+            module, "decode", lambda p, *rest: opened.append(p) or decode(p, *rest)
+        )
     make(name).fit(images, y)
     assert set(images) <= set(opened)
     assert len(opened) == len(set(opened))
+
+
+GAPS = np.zeros(X.shape, bool)
+GAPS[:, 8:12, 10:16, 1] = GAPS[:, :, :3] = True
+
+
+@every_model
+@pytest.mark.parametrize("form", [np.asanyarray, list])
+@pytest.mark.parametrize("images", [X, X / 255], ids=["integers", "floats"])
+def test_masked_pixels_are_as_nan(name, form, images):
+    as_nan, masked = (
+        np.where(GAPS, np.nan, X / 255),
+        form(np.ma.array(images * ~GAPS, mask=GAPS)),
+    )
+    expected = output(make(name).fit(as_nan, target(name)), as_nan[:2])
+    assert_same(output(make(name).fit(masked, target(name)), masked[:2]), expected)
+    assert_array_equal(np.ma.array(masked).data, images * ~GAPS)
+
+
+def test_the_no_data_of_integer_files_is_masked(tmp_path):
+    images = np.where(GAPS, -9999, X.astype(np.int16))
+    paths = [tmp_path / f"{i}.tif" for i in range(len(X))]
+    for path, image in zip(paths, images, strict=True):
+        tifffile.imwrite(
+            path, image, photometric="rgb", extratags=[(42113, "s", 0, "-9999")]
+        )
+    masked = np.ma.array(images, mask=GAPS)
+    expected = make("relabeler").fit(masked, Y).predict(masked)
+    assert_array_equal(expected == -1, GAPS.any(axis=3))
+    for files in paths, ImageSequence(paths):
+        assert_same(make("relabeler").fit(files, Y).predict(files), expected)
+
+
+def test_gaps_stay_where_they_are_in_a_photo_of_another_size():
+    large = np.ma.array(X[0], mask=GAPS[0]).repeat(2, axis=0).repeat(2, axis=1)
+    labels = make("forest", scale="frame").fit(X, Y).predict([large])[0]
+    assert_array_equal(labels == -1, large.mask.any(axis=2))
+
+
+@every_model
+@pytest.mark.parametrize("mode", ["L", "LA", "RGBA"])
+def test_a_picture_gives_the_same_as_an_array_and_as_a_file(name, mode, tmp_path):
+    picture = Image.fromarray(X[0]).convert(mode)
+    picture.save(tmp_path / "a.png")
+    expected = output(fitted(name), [np.asarray(picture.convert("RGB"))])
+    for image in tmp_path / "a.png", np.asarray(picture):
+        assert_same(output(fitted(name), [image]), expected)
+
+
+def test_opaque_alpha_is_no_channel_to_learn_from():
+    rgba = np.pad(X, [(0, 0)] * 3 + [(0, 1)], constant_values=255)
+    assert_same(output(make("forest").fit(rgba, Y), X), output(fitted("forest"), X))
+
+
+@pytest.mark.parametrize("fourth", [0, 255, [0] * 9 + [128] + [255] * 22])
+def test_the_model_tells_whether_a_tiff_has_alpha_or_a_fourth_band(fourth, tmp_path):
+    tile = np.dstack([X[0], np.full(Y[0].shape, fourth, np.uint8)])
+    tifffile.imwrite(path := tmp_path / "a.tif", tile)
+    assert_array_equal(fitted("forest").predict([path])[0] == -1, tile[..., 3] == 0)
+    bands = X[..., [0, 1, 2, 0]] // 2
+    model = make("forest").fit([path, *bands], [None, *Y])
+    assert_same(output(model, ImageSequence([path])), output(model, [tile]))
+
+
+@every_segmenter
+def test_lazy_maps_that_cannot_all_fit_are_refused_early(name, monkeypatch):
+    model, opened = fitted(name), set()
+    images = ImageSequence(range(1000), lambda i: opened.add(i) or X[0])
+    monkeypatch.setattr("sklearn_stf._utils._limits.memory_size", lambda: 10**6)
+    with pytest.raises(MemoryError, match="it would take"):
+        model.predict_proba(images)
+    assert len(opened) == 16
+
+
+def test_columns_of_paths(tmp_path):
+    masks = [None, *write(tmp_path / "y", Y)[1:]]
+    table = pd.DataFrame({"photo": write(tmp_path / "x", X), "mask": masks})
+    expected = output(make("forest").fit(X, [None, *Y[1:]]), X[:1])
+    for column in table["mask"], table["mask"].astype("string").tolist():
+        assert_same(output(make("forest").fit(table["photo"], column), X[:1]), expected)
+    steps = [(name, make(name), "photo") for name in ("pixel_pairs", "bag")]
+    names = ColumnTransformer(steps).fit(table, PLACES).get_feature_names_out()
+    assert names[0] == "pixel_pairs__randompixelpairfeatures0"
+    assert names[-1].startswith("bag__tree")
+
+
+def test_score_weighs_images_and_rows_and_works_with_metadata_routing():
+    model, weights = fitted("forest"), np.arange(12)
+    hits = (model.predict(X) == Y).mean(axis=(1, 2))
+    assert model.score(X, Y, weights) == pytest.approx(
+        np.average(hits, weights=weights)
+    )
+    rows, y = X[0, :12, 0], Y[0, :12, 0]
+    expected = np.average(model.predict(rows) == y, weights=weights)
+    assert model.score(rows, y, weights) == pytest.approx(expected)
+    with config_context(enable_metadata_routing=True):
+        assert make_pipeline(model).score(X, Y) == pytest.approx(hits.mean())
+
+
+@pytest.mark.parametrize("void", [-1, -100, 255])
+def test_any_void_is_left_out_of_fit_and_score(void):
+    is_void = np.arange(32) < 8
+    y = np.where(is_void, void, Y % 10)
+    model = make("forest", ignore_label=255).fit(X, y)
+    assert model.classes_.tolist() == [0, 3, 7]
+    assert model.score(X, y) == (model.predict(X) == y)[..., ~is_void].mean()
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "message"),
+    [
+        ([0, 1, 2], [1, 2, 3], "ids 3, which are not among"),
+        ([1, 2, 3], [0, 1, 2], "ids 0, which are not among"),
+        ([0, 1, 2], [0, 100, 200], "ids 100, 200, which are not among"),
+        ([0, 255, 0], [0, 1, 0], "ids 1, which are not among"),
+        ([0, 1, 0], [0, 255, 0], "255 is ambiguous"),
+    ],
+)
+def test_truth_that_is_numbered_otherwise_is_refused(trained, given, message):
+    classes = np.unique(Y, return_inverse=True)[1]
+    model = make("forest").fit(X, np.take(trained, classes))
+    with pytest.raises(ValueError, match=message):
+        model.score(X, np.take(given, classes))
+
+
+def test_many_bands_with_gaps():
+    bands = np.ma.array(X, mask=GAPS).repeat(3, axis=3)
+    labels = make("forest").fit(bands, Y).predict(bands)
+    assert_array_equal(labels == -1, GAPS.any(axis=3))
+
+
+def test_the_masks_of_a_dask_array_are_gaps():
+    chunked = pytest.importorskip("dask.array").from_array(
+        np.ma.array(X[0], mask=GAPS[0]), 16
+    )
+    with config_context(working_memory=0.005):  # so that it is not read whole
+        labels = fitted("forest").predict([chunked])[0]
+    assert_array_equal(labels == -1, GAPS[0].any(axis=2))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from PIL import Image
 from skimage import data
 
@@ -55,9 +55,6 @@ SAME_SCALE = [
     {"8-bit in uint16", "int64"},
     {"float 0..255", "int64"},
 ]
-# Nothing tells these from dark images of the training dtype.
-UINT16_WHITE = {"uint16": 65535, "big-endian": 65535, "12-bit": 4080}
-UINT16_WHITE |= {"8-bit in uint16": 255}
 
 
 @pytest.mark.parametrize("given", FORMS)
@@ -66,9 +63,6 @@ def test_another_form_gives_the_same_bytes_or_an_error(trained, given):
     value_range, image = learn(FORMS[trained](PHOTO)), FORMS[given](PHOTO)
     if trained == given or any({trained, given} <= forms for forms in SAME_SCALE):
         assert_array_equal(convert(value_range, image), PHOTO)
-    elif UINT16_WHITE.get(given, np.inf) < UINT16_WHITE.get(trained, 0):
-        gain = 255 / UINT16_WHITE[trained]
-        assert_allclose(convert(value_range, image), image * gain, atol=0.51)
     else:
         with pytest.raises(ValueError, match=r"image 0 .* scale cannot be known"):
             convert(value_range, image)
@@ -91,10 +85,27 @@ def test_grey_file_stored_as_rgb_suits_a_grey_model(tmp_path):
     assert_array_equal(found, PHOTO[..., :1])
 
 
-def test_as_many_channels_as_columns_are_suspect_only_in_the_first_image():
-    with pytest.raises(ValueError, match="channel-first"):
-        learn(np.zeros((30, 64, 64)))
-    assert learn(np.zeros((64, 64, 64)), np.zeros((30, 64, 64))).n_channels == 64
+@pytest.mark.parametrize("image", [PHOTO / 127.5 - 1, (PHOTO - 120.0) / 60])
+def test_centred_copies_of_a_picture_are_refused(image):
+    with pytest.raises(ValueError, match="scale cannot be known"):
+        convert(learn(PHOTO / 255), image)
+
+
+def test_an_empty_field_passes_however_bright_the_training_images_were():
+    rng = np.random.default_rng(0)
+    cells, empty = rng.poisson(500, (2, 64, 64)).astype(np.uint16)
+    cells[:20] += 30_000
+    assert convert(learn(cells), empty).max() < 5
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "forms",
+    [("int64", "uint16"), ("uint8", "8-bit in uint16"), ("uint8", "float 0..255")],
+)
+def test_training_forms_on_different_scales_are_refused_in_any_order(forms, order):
+    with pytest.raises(ValueError, match="scale cannot be known"):
+        learn(*[FORMS[form](PHOTO) for form in forms[::order]])
 
 
 def test_mixed_training_forms():
@@ -173,12 +184,11 @@ def test_table_uses_every_row_and_is_never_rescaled():
     assert value_range.to_bytes(stack)[0].ravel().tolist() == [51, 255, 255, 0]
 
 
-def test_grey_file_among_colour_ones_is_expanded_but_an_array_is_not(tmp_path):
-    Image.fromarray(PHOTO[..., 0]).save(tmp_path / "grey.png")
-    value_range = learn(tmp_path / "grey.png", PHOTO)
-    assert_array_equal(convert(value_range, tmp_path / "grey.png"), PHOTO[..., [0] * 3])
+def test_a_grey_image_stands_for_rgb_but_not_for_other_bands():
+    value_range = learn(PHOTO[..., 0], PHOTO)
+    assert_array_equal(convert(value_range, PHOTO[..., 0]), PHOTO[..., [0] * 3])
     with pytest.raises(ValueError, match=r"3 channel\(s\), but image 0 has 1"):
-        convert(value_range, PHOTO[..., 0])
+        convert(replace(value_range, is_rgb=False), PHOTO[..., 0])
     with pytest.raises(ValueError, match=r"3 channel\(s\), but image 1 has 2"):
         learn(PHOTO, PHOTO[..., :2])
 

@@ -1,10 +1,11 @@
 """Images and labels in every form that users pass, read by region."""
 
-from ._decoders import SUFFIXES
+from ._formats import SUFFIXES
 from ._ids import IGNORE_LABEL, blank_label
 from ._images import Images, check_images
 from ._items import as_items, is_path
 from ._labels import Labels, check_labels
+from ._masks import LABEL_SUFFIXES
 from ._region import Region, Shape, central_pixels, count_cells, plan_tiles
 from ._sequence import ImageSequence
 from ._sink import ArraySink, Sink

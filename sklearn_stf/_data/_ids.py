@@ -1,6 +1,6 @@
 """Label ids: counting them, and telling what they mean."""
 
-import warnings
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -8,11 +8,8 @@ import numpy as np
 from .._utils import MAX_CLASSES, Interval, StrOptions
 from ._tally import count_pairs
 
-MIN_SPECK_IDS = 8  # fewer stray ids may be rare classes; a smear leaves dozens
-MOSTLY = 0.6  # of a smear's ids are specks; with more of its pixels, it is just noise
-CLUSTERING = 1 / 4  # of the way from chance to always, that its specks touch each other
-NEAR_WHITE = 240  # a smeared 255 leaves values above this, and lists of classes do not
-CANVAS_SHARE = 0.8  # of the pixels, that scribbles leave unpainted at least
+VOID_CODES = 255, 65535  # which unsigned masks have in place of a negative id
+APART = 4  # times the least step between the other ids
 IGNORE_LABEL = [
     StrOptions({"auto"}),
     Interval(Integral, -(2**63), 2**63, closed="left"),
@@ -29,6 +26,33 @@ def as_integers(values: np.ndarray, name: str) -> np.ndarray:
             "interpolation, and mark unlabelled pixels with -1."
         )
     return integers
+
+
+def unlabel(values: np.ndarray, where: np.ndarray | np.bool_) -> np.ndarray:
+    """Return ``values`` with -1 at ``where``, in a dtype that has room for it."""
+    if not where.any():
+        return values
+    dtype = np.int64 if values.dtype == np.uint64 else np.result_type(values, np.int8)
+    return np.where(where, -1, values.astype(dtype, copy=False))
+
+
+def as_ids(values: np.ndarray, name: str) -> np.ndarray:
+    """Return plain integers, with -1 for what is masked or NaN."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = unlabel(values.data, values.mask)
+    if values.dtype.kind == "f":  # whose no-data code may be beyond any integer
+        return as_integers(np.where(values >= 0, values, -1), name)
+    return values
+
+
+def number_names(
+    found: Iterable[str], names: Sequence[str], unlabelled: Collection[str] = ()
+) -> list[int]:
+    """Return the position in ``names`` of each name found."""
+    ids = {name: i for i, name in enumerate(names)} | dict.fromkeys(unlabelled, -1)
+    if unknown := set(found := list(found)) - ids.keys():
+        raise ValueError(f"target_names lacks its classes {sorted(unknown)}.")
+    return [ids[name] for name in found]
 
 
 def factorize(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -61,40 +85,6 @@ def count_ids(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     return ids[counts > 0], counts[counts > 0]
 
 
-def check_unsmeared(values: np.ndarray, name: str) -> None:
-    """Refuse a map that is speckled both across and down, as JPEG leaves borders."""
-    if len(specks := _find_specks(values, name)) and len(_find_specks(values.T, name)):
-        raise ValueError(
-            f"Expected regions of equal ids, but {len(specks)} of the ids of {name} "
-            f"({_list(specks)}) are specks along borders. It looks smeared by JPEG "
-            "compression or by resizing. Use the original, saved as PNG, or pass "
-            "ignore_label=-1 if they are all classes."
-        )
-
-
-def _find_specks(values: np.ndarray, name: str) -> np.ndarray:
-    """Return the ids that are specks along rows, if most are, and beside each other.
-
-    Thin or single-pixel labels lie beside the background, and labels in no order
-    beside anything.
-    """
-    ids, codes = factorize(values, name)
-    if len(ids) > 256:
-        return ids[:0]
-    pairs = np.zeros((len(ids), len(ids)), np.int64)
-    count_pairs(codes[:-1], codes[1:], len(ids), pairs.reshape(-1))
-    counts, repeats = pairs.sum(axis=1), pairs.diagonal()
-    specks = np.flatnonzero(2 * repeats < counts)
-    if len(specks) < max(MIN_SPECK_IDS, MOSTLY * len(counts.nonzero()[0])):
-        return ids[:0]
-    n_specks = counts[specks].sum()
-    by_chance = n_specks / len(codes)
-    together = (pairs[np.ix_(specks, specks)].sum() - repeats[specks].sum()) / n_specks
-    excess = (together - by_chance) / max(1 - by_chance, 1e-9)
-    is_smear = by_chance < MOSTLY and excess > CLUSTERING
-    return ids[specks] if is_smear else ids[:0]
-
-
 def check_class_count(n_classes: int, name: str) -> None:
     if n_classes > MAX_CLASSES:
         raise ValueError(
@@ -108,48 +98,24 @@ def resolve_ignored(ids: np.ndarray, ignore_label: int | str) -> int:
     """Return the id of unlabelled pixels, given the sorted ids that occur."""
     if ignore_label != "auto":
         return int(ignore_label)
-    if ids.dtype.kind in "iuf" and 255 in ids and 254 not in ids:
-        small = ids[(ids >= 0) & (ids < 255)]
-        if np.any(np.diff(small) == 1):
-            raise ValueError(
-                f"The label 255 is ambiguous beside the ids {_list(small)}. Pass "
-                "ignore_label=255 if it marks unlabelled pixels, or ignore_label=-1 "
-                "if it is a class."
-            )
+    if ids.dtype.kind in "iuf" and len(ids) and ids[-1] in VOID_CODES:
+        *steps, last = np.diff(np.union1d(0, ids[ids > 0]))
+        if steps and last > APART * min(steps):
+            raise ambiguous_void(int(ids[-1]), ids[:-1])
     return -1
 
 
-def check_plausible(
-    ids: np.ndarray, counts: np.ndarray, ignore_label: int | str
-) -> None:
-    """Object to training maps whose ids probably do not mean what they say."""
-    commonest = set(ids[np.argsort(counts)[-2:]])
-    between = ids[(ids > 0) & (ids < 255)]
-    if (
-        commonest == {0, 255}
-        and ignore_label not in (0, 255)
-        and len(between) >= MIN_SPECK_IDS
-        and between[-1] >= NEAR_WHITE
-    ):
-        raise ValueError(
-            f"The label maps are mostly 0 and 255, with {len(between)} rarer values "
-            f"between them ({_list(between)}). They look like binary masks smeared by "
-            "JPEG compression or by resizing. Use the originals, or mask > 127."
-        )
-    share = counts[0] / counts.sum()
-    if ignore_label == "auto" and ids[0] == 0 and len(ids) > 2 and share > CANVAS_SHARE:
-        warnings.warn(
-            f"The label 0 covers {share:.0%} of the pixels and is learned as a class. "
-            "Pass ignore_label=0 if it is unpainted canvas, or ignore_label=-1 if it "
-            "is a class.",
-            stacklevel=2,
-        )
-    if ignore_label == 255 and ids[0] == -1 and 255 not in ids:
-        warnings.warn(
-            "No pixel has ignore_label=255, and -1 is learned as a class. Pass "
-            "ignore_label=-1 if void pixels were read as -1.",
-            stacklevel=2,
-        )
+def ambiguous_void(code: int, others: np.ndarray) -> ValueError:
+    return ValueError(
+        f"The label {code} is ambiguous beside the ids {list_ids(others)}. Pass "
+        f"ignore_label={code} if it marks unlabelled pixels, or ignore_label=-1 if it "
+        "is a class."
+    )
+
+
+def is_labelled(ids: np.ndarray, ignored: int) -> np.ndarray:
+    """Tell classes from the ignored id, and from negative ones, which never are."""
+    return (ids != ignored) & (ids >= 0 if ids.dtype.kind in "if" else True)
 
 
 def compact(ids: np.ndarray) -> np.ndarray:
@@ -167,5 +133,5 @@ def blank_label(classes: np.ndarray, ignored: int) -> np.ndarray:
     return compact(np.append(ids, ignored))[-1]
 
 
-def _list(ids: np.ndarray) -> str:
+def list_ids(ids: np.ndarray) -> str:
     return ", ".join(map(str, ids[:6])) + (" and more" if len(ids) > 6 else "")

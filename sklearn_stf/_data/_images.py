@@ -12,14 +12,16 @@ from sklearn.utils import check_array
 
 from .._utils import MAX_CHANNELS, MAX_PIXELS, check_result_size
 from .._utils._sklearn import _safe_indexing
-from ._items import Items, as_array, as_items, holds_numbers, is_path, spare_bytes
-from ._readers import read_image
+from ._gaps import as_array, as_floats
+from ._items import Items, as_items, holds_numbers, is_path, spare_bytes
+from ._readers import read_bands
 from ._region import Shape
 from ._sequence import ImageSequence
 from ._source import Source, is_chunked
 
 N_SURVEYED = 32  # images that stand for all, so that a fit need not read each twice
 MIN_SIDE = 16  # a shorter axis may be that of the channels
+MOVE_AXIS = "If it is channel-first, use np.moveaxis(image, 0, -1)."
 
 Steps = Callable[[Shape], Sequence[int]]
 
@@ -38,11 +40,23 @@ class Images(Items[Source]):
         self.stack: np.ndarray | None = items if holds_numbers(items) else None
         self._steps: Steps | None = None
         self._shapes: dict[int, Shape] = {}
+        self._solid: set[int] = set()  # known to have no gaps
 
     def survey(self, n: int = N_SURVEYED) -> list[int]:
         """Return the positions of up to ``n`` images, evenly spaced."""
         positions = np.linspace(0, len(self) - 1, min(n, len(self)))
         return positions.round().astype(int).tolist()
+
+    def check_channels_last(self) -> None:
+        """Judge by the first image's shape, for want of a label map that would tell."""
+        first = self.peek(0)
+        height, width, n = *self.full_shape(0), first.n_channels
+        if min(width, n) >= max(MIN_SIDE, height + 1 if width == n else 2 * height):
+            raise ValueError(
+                f"Expected channels last, but {self.name(0)} has shape "
+                f"{(height, width, n)}. {MOVE_AXIS} If it is not, swap its rows and "
+                "columns."
+            )
 
     def check_maps_size(self, depth: int, dtype: DTypeLike, what: str) -> None:
         """Refuse at once, if the images' sizes are known, maps that cannot all fit."""
@@ -77,17 +91,27 @@ class Images(Items[Source]):
             self.peek(i)
         return self._shapes[i]
 
-    def _open(self, i: int) -> Source:
+    def missing(self, i: int) -> np.ndarray | None:
+        """Return the gaps of image ``i``, without reading again one that has none."""
+        return None if i in self._solid else self.peek(i).missing()
+
+    def with_alpha(self, i: int) -> Source:
+        """Read image ``i`` again, with any band that its file marks as alpha."""
+        return self._read(i, keep_alpha=True)
+
+    def _open(self, i: int, keep_alpha: bool = False) -> Source:
         items = self._items
         item = items._open(i) if isinstance(items, ImageSequence) else items[i]
         if not isinstance(item, Source):
-            item = read_image(item) if is_path(item) else item
+            item = read_bands(item, keep_alpha) if is_path(item) else item
             item = _check_image(item, self.name(i))
         self._shapes[i] = item.shape
+        if not item.may_have_gaps:
+            self._solid.add(i)
         return item
 
-    def _read(self, i: int) -> Source:
-        source = self._open(i)
+    def _read(self, i: int, keep_alpha: bool = False) -> Source:
+        source = self._open(i, keep_alpha)
         if self._steps is not None:
             return Source.of(source.fetch(_lattice(self._steps(source.shape))))
         # What fits is read once, however many regions are then asked for.
@@ -130,7 +154,7 @@ def _snapshot(item: Any) -> Any:
     """Copy an array, unless it stands for a file, which may not fit in memory."""
     if isinstance(item, np.memmap) or is_path(item) or is_chunked(item):
         return item
-    return np.asarray(item).copy()
+    return as_array(item).copy()
 
 
 def check_images(X: Any, allow_table: bool = True) -> Images:
@@ -147,7 +171,7 @@ def check_images(X: Any, allow_table: bool = True) -> Images:
 def _check_collection(X: Any) -> Images:
     items = X if issparse(X) else as_items(X, "X")
     if _is_table(items):
-        table = check_array(X, input_name="X")
+        table = check_array(as_floats(X) if np.ma.is_masked(X) else X, input_name="X")
         images = Images(table[:, None, None, :], X, is_table=True)
     else:
         images = Images(_check_stack(items) if holds_numbers(items) else items, X)
@@ -184,7 +208,7 @@ def _check_stack(array: np.ndarray) -> np.ndarray:
 
 
 def _check_image(item: Any, name: str) -> Source:
-    image = item if is_chunked(item) else as_array(item, name)
+    image = item if is_chunked(item) else as_array(item)
     if image.dtype.kind not in "buif":
         raise ValueError(
             f"Expected a path or an array of real numbers, but {name} is a "
@@ -196,15 +220,10 @@ def _check_image(item: Any, name: str) -> Source:
             f"n_channels), but {name} has shape {image.shape}."
         )
     height, width, n_channels = (*image.shape, 1)[:3]
-    if min(width, n_channels) >= max(MIN_SIDE, 4 * height):
-        raise ValueError(
-            f"Expected channels last, but {name} has shape {image.shape}, which looks "
-            "channel-first: use np.moveaxis(image, 0, -1). Pass a multi-page stack as "
-            "a list of its pages."
-        )
     if n_channels > MAX_CHANNELS:
         raise ValueError(
-            f"The limit is {MAX_CHANNELS} channels, but {name} has {n_channels}."
+            f"The limit is {MAX_CHANNELS} channels, but {name} has {n_channels}. "
+            + MOVE_AXIS
         )
     if height * width > MAX_PIXELS:
         raise ValueError(

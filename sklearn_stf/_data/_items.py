@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 
+from ._gaps import as_array
 from ._sequence import ImageSequence
 from ._source import Source
 
@@ -18,6 +19,11 @@ Item = TypeVar("Item", bound=np.ndarray | Source | None)
 
 def is_path(item: object) -> TypeGuard[str | os.PathLike]:
     return isinstance(item, str | os.PathLike)
+
+
+def is_absent(item: Any) -> bool:
+    """Tell None, in any of the forms that it takes in a column of pandas."""
+    return np.ndim(item) == 0 and bool(pd.isna(item))
 
 
 def spare_bytes() -> float:
@@ -41,17 +47,7 @@ def as_items(values: Any, name: str) -> Any:
             f"{name} must be an array, a list or an ImageSequence with one item per "
             f"image, got {type(values).__name__}."
         )
-    return as_array(values, name)
-
-
-def as_array(values: Any, name: str) -> np.ndarray:
-    """Convert like `numpy.asarray`, which would silently drop a mask."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(
-            f"Expected a plain array, but {name} is a masked array. Fill it: with NaN "
-            "for an image, with the ignored label for a label map."
-        )
-    return np.asarray(values)
+    return as_array(values)
 
 
 def holds_numbers(items: Any) -> bool:
@@ -70,8 +66,8 @@ def is_lazy(items: Any) -> bool:
 def _detach(item: Any) -> Any:
     """Copy a view, which would hold on to more memory than its own size."""
     if isinstance(item, Source):
-        return Source.of(np.ascontiguousarray(item.read()))
-    return np.ascontiguousarray(item)
+        return Source.of(_detach(item.read()))
+    return np.asanyarray(item, order="C")
 
 
 class Items(Generic[Item]):
@@ -112,6 +108,9 @@ class Items(Generic[Item]):
         items = self._items
         source = items.path(i) if isinstance(items, ImageSequence) else items[i]
         return os.fspath(source) if is_path(source) else None
+
+    def paths(self) -> list[str | None]:
+        return [self.path(i) for i in range(len(self))]
 
     def identity(self, i: int) -> object:
         """Return what is equal for two items that are one array, or one file."""

@@ -1,61 +1,33 @@
 """One view of everything that may be passed as a segmenter's ``y``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._utils import thread_map
+from ._canvas import check_painted
 from ._ids import (
-    MIN_SPECK_IDS,
+    as_ids,
     check_class_count,
-    check_plausible,
-    check_unsmeared,
     compact,
     count_ids,
     factorize,
+    is_labelled,
     resolve_ignored,
 )
 from ._images import Images
-from ._items import Items, as_array, as_items, holds_numbers, is_path
-from ._masks import MaskReader
+from ._items import Items
+from ._label_maps import LabelMaps, check_label_maps, check_same_size
+from ._pairing import check_pairs
 from ._region import Region, central_pixels
 from ._sequence import ImageSequence
+from ._smears import MIN_STRAY_IDS, check_unsmeared
 from ._source import Source
 from ._tally import look_up
-
-
-class LabelMaps(Items[np.ndarray | None]):
-    """Label maps as they were passed: ``maps[i]`` is ``(H, W)``, or None."""
-
-    noun = "label map"
-
-    def __init__(self, items: Any) -> None:
-        super().__init__(items)
-        self._read_file = MaskReader()
-
-    def _read(self, i: int) -> np.ndarray | None:
-        item = self._items[i]
-        if item is None:
-            return None
-        name = self.name(i)
-        values = self._read_file(item) if is_path(item) else as_array(item, name)
-        if values.ndim == 3 and values.shape[-1] == 1:
-            values = values[..., 0]
-        if values.ndim != 2 or values.dtype.kind not in "buif":
-            advice = {
-                0: " Segmenters need a label for each pixel, not for each image.",
-                1: " If y is a lone label map, wrap it in a list.",
-                3: " Read colour-coded masks with read_labels(path, palette=...).",
-            }.get(values.ndim, "")
-            raise ValueError(
-                f"Expected integer ids of shape (height, width), but {name} has shape "
-                f"{values.shape} and dtype {values.dtype}.{advice}"
-            )
-        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +40,7 @@ class Labels:
     shapes: np.ndarray  # (n_images, 2)
     _maps: Items[np.ndarray | None]
     images: Images
+    names: Sequence[str] | None = None  # of the ids, if their files gave any
 
     def __getitem__(self, i: int) -> np.ndarray:
         values = self._maps.peek(i)
@@ -120,8 +93,9 @@ class Labels:
             if first == i or any(self.shapes[i] != self.shapes[first]):
                 continue
             old, new = merged[first] if first in merged else self[first], self[i]
-            if not ((old != self.ignored) & (new != self.ignored)).any():
-                merged[first], homes[i] = np.where(new == self.ignored, old, new), first
+            is_new = is_labelled(new, self.ignored)
+            if not (is_labelled(old, self.ignored) & is_new).any():
+                merged[first], homes[i] = np.where(is_new, new, old), first
                 counts[first], counts[i] = counts[first] + counts[i], 0
         if not homes:
             return self, homes
@@ -150,35 +124,14 @@ def check_labels(
     for i in range(0 if images.is_lazy else len(images)):
         if images.full_shape(i) != tuple(labels.shapes[i]):
             labels.open(i, images[i])  # refuses it before any work is done
+    if ignore_label == "auto":
+
+        def open_pair(i: int) -> tuple[Source, Callable[[Region], np.ndarray]]:
+            image = images.peek(i)
+            return image, labels.open(i, image)
+
+        check_painted(labels.classes, labels.counts, open_pair)
     return labels
-
-
-def check_label_maps(y: Any, n_images: int) -> LabelMaps:
-    """Check, without reading a file, that ``y`` has one map per image."""
-    maps = LabelMaps(as_items(y, "y"))
-    if holds_numbers(maps._items) and maps._items.ndim == 0:
-        raise ValueError(f"y must hold one label map per image, got {y!r}.")
-    if len(maps) != n_images:
-        raise ValueError(
-            f"Expected one label map per image, got {n_images} image(s) and "
-            f"{len(maps)} label map(s). If either is a lone array, wrap it in a list."
-        )
-    return maps
-
-
-def check_same_size(name: str, shape: Any, map_name: str, map_shape: Any) -> None:
-    """Raise unless an image, or its prediction, is as large as its label map."""
-    size, map_size = tuple(shape[:2]), tuple(map(int, map_shape))
-    if size != map_size:
-        advice = ""
-        if tuple(shape[1:]) == map_size:
-            advice = " The image looks channel-first: use np.moveaxis(image, 0, -1)."
-        elif size[::-1] == map_size:
-            advice = " One of them may be rotated or transposed."
-        raise ValueError(
-            f"Expected the same height and width, but {name} has size {size} and "
-            f"{map_name} has size {map_size}.{advice}"
-        )
 
 
 def _check_table_labels(y: Any, images: Images, ignore_label: int | str) -> Labels:
@@ -187,7 +140,7 @@ def _check_table_labels(y: Any, images: Images, ignore_label: int | str) -> Labe
             "A 2-D X is a table of pixels, so y should be a 1d array, got shape "
             f"{np.asarray(y).shape}. If X is a lone image, wrap it in a list."
         )
-    y = column_or_1d(y, warn=True)
+    y = column_or_1d(as_ids(y, "y") if np.ma.is_masked(y) else y, warn=True)
     check_consistent_length(images[0].read(), y)
     assert_all_finite(y, input_name="y")
     check_classification_targets(y)
@@ -202,53 +155,67 @@ def _check_label_maps(
     y: Any, images: Images, ignore_label: int | str, n_jobs: int | None
 ) -> Labels:
     maps = check_label_maps(y, len(images))
-    has_gaps = _has_gaps(images)
+    if images.is_lazy and maps.is_lazy:
+        check_pairs(images.paths(), maps.paths())
+
+    # Labels in gaps must be no class and sway no weight. A few images tell if any are.
+    def have_gaps(chosen: Iterable[int]) -> bool:
+        return any(images.missing(i) is not None for i in chosen)
+
+    has_gaps = have_gaps(images.survey())
+    ids, counts, shapes, is_bool = _count(maps, images, has_gaps, n_jobs)
+    if not has_gaps and have_gaps({*counts.argmax(axis=0).tolist()}):
+        ids, counts, shapes, is_bool = _count(maps, images, True, n_jobs)
+
+    richest = int((n_ids := np.count_nonzero(counts, axis=1)).argmax())
+    if ignore_label != -1 and n_ids[richest] >= MIN_STRAY_IDS + 2:
+        check_unsmeared(cast(np.ndarray, maps.peek(richest)), maps.name(richest))
+    ignored = resolve_ignored(ids, ignore_label)
+    is_class = _is_class(ids, ignored)
+    if is_class.sum() == 1 < len(ids):
+        raise ValueError(
+            f"y has one class, {ids[is_class][0]}, and nothing to tell it from. If its "
+            "unlabelled pixels are the background, give them an id, as "
+            "np.maximum(read_labels(path), 0) does. Otherwise label a second class."
+        )
+    classes = ids[is_class].astype(bool) if is_bool else compact(ids[is_class])
+    counts = np.ascontiguousarray(counts[:, is_class])
+    return Labels(classes, counts, ignored, shapes, maps, images, maps.names)
+
+
+def _count(
+    maps: LabelMaps, images: Images, skip_gaps: bool, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Return the ids, their counts in each map, the shapes, and if all are bool."""
 
     def scan(i: int) -> tuple[np.ndarray, np.ndarray, tuple[int, ...], bool]:
         values = maps.peek(i)
         if values is None:
             nothing = np.empty(0, np.int64)
             return nothing, nothing, tuple(images.full_shape(i)), True
-        ids, counts = count_ids(values, maps.name(i))
-        if len(ids) > MIN_SPECK_IDS and ignore_label != -1:
-            check_unsmeared(values, maps.name(i))
-        if has_gaps and (missing := images.peek(i).missing()) is not None:
-            # Labels under NaN must not sway the classes' weights.
-            check_same_size(images.name(i), missing.shape, maps.name(i), values.shape)
-            ids, counts = count_ids(values[~missing], maps.name(i))
-        return ids, counts, values.shape, values.dtype == bool
+        shape, name = values.shape, maps.name(i)
+        if skip_gaps and (missing := images.missing(i)) is not None:
+            check_same_size(images.name(i), missing.shape, name, shape)
+            values = values[~missing]
+        return *count_ids(values, name), shape, values.dtype == bool
 
     found, counted, shapes, are_bool = zip(
         *thread_map(scan, range(len(maps)), n_jobs, "Reading labels"), strict=True
     )
     ids, columns = np.unique(np.concatenate(found), return_inverse=True)
-    check_class_count(len(ids) - 1, "y")
+    check_class_count(len(ids[ids >= 0]) - 1, "y")
     counts = np.zeros((len(maps), len(ids)), np.int64)
     rows = np.repeat(np.arange(len(maps)), list(map(len, found)))
     counts[rows, columns] = np.concatenate(counted)
-
-    if len(ids):
-        check_plausible(ids, counts.sum(axis=0), ignore_label)
-    ignored = resolve_ignored(ids, ignore_label)
-    is_class = _is_class(ids, ignored)
-    classes = ids[is_class].astype(bool) if all(are_bool) else compact(ids[is_class])
-    counts = np.ascontiguousarray(counts[:, is_class])
-    return Labels(classes, counts, ignored, np.array(shapes), maps, images)
-
-
-def _has_gaps(images: Images) -> bool:
-    """Judge by a few images whether NaN pixels are common enough to matter."""
-    return images.peek(0).dtype.kind == "f" and any(
-        images.peek(i).missing() is not None for i in images.survey()
-    )
+    return ids, counts, np.array(shapes), all(are_bool)
 
 
 def _is_class(ids: np.ndarray, ignored: int) -> np.ndarray:
-    is_class = ids != ignored
+    is_class = is_labelled(ids, ignored)
     if not is_class.any():
         raise ValueError(
-            f"y has no labelled pixel: every label map is None or holds only "
-            f"{ignored}, the ignored label, where the images are finite."
+            "y has no labelled pixel: every label map is None or holds only "
+            f"negative ids or the ignored {ignored} where the images are finite."
         )
     check_class_count(is_class.sum(), "y")
     return is_class

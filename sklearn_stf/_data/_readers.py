@@ -4,15 +4,16 @@ import os
 
 import numpy as np
 
-from ._decoders import Raster, decode
+from ._formats import Raster, decode
+from ._gaps import with_gaps
 
 
 def read_image(path: str | os.PathLike) -> np.ndarray:
-    """Read a JPEG, PNG, TIFF, BMP, GIF or WebP file, upright and at its full depth.
+    """Read a JPEG, PNG, TIFF, BMP, GIF, WebP or .npy file, upright and at full depth.
 
     EXIF rotation is applied, palette and CMYK files become RGB, and alpha is dropped.
-    A TIFF may have any number of bands; a stack of pages is refused. The no-data value
-    of a floating-point GeoTIFF becomes NaN.
+    The lookup table of an ImageJ or OME file is not applied. A TIFF may have any number
+    of bands; a stack of pages is refused.
 
     Parameters
     ----------
@@ -22,7 +23,9 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
     Returns
     -------
     ndarray of shape (height, width) or (height, width, n_channels)
-        In the file's own dtype, or uint8 below 8 bits. It may be read-only.
+        In the file's own dtype, or stretched to uint8 below 8 bits. It may be
+        read-only. The gaps that a TIFF declares, by a no-data value, a mask or alpha,
+        are NaN among floats, and make a masked array of integers.
 
     Examples
     --------
@@ -31,16 +34,25 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
     >>> read_image(files("sklearn.datasets.images") / "china.jpg").shape
     (427, 640, 3)
     """
-    return as_picture(decode(path))
+    return read_bands(path, keep_alpha=False)
 
 
-def as_picture(raster: Raster) -> np.ndarray:
+def read_bands(path: str | os.PathLike, keep_alpha: bool) -> np.ndarray:
+    raster = decode(path, keep_alpha)
+    pixels = raster.pixels if raster.is_measured else as_displayed(raster)
+    pixels = with_gaps(pixels, raster.gaps)
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+def as_displayed(raster: Raster) -> np.ndarray:
+    """Return the colours or greys that the stored values stand for."""
+    pixels = raster.pixels
+    if pixels.dtype.kind not in "bu":
+        return pixels
     if raster.colormap is not None:
-        return raster.colormap.take(raster.pixels, axis=0)
-    if raster.pixels.dtype == bool:
-        return raster.pixels * np.uint8(255)
-    if raster.is_negative and raster.pixels.dtype.kind == "u":
-        return ~raster.pixels
-    if raster.pixels.dtype.kind == "f" and not np.isnan(raster.no_data):
-        return np.where(raster.pixels == raster.no_data, np.nan, raster.pixels)
-    return raster.pixels
+        return raster.colormap.take(pixels[..., 0], axis=0)
+    bits = 1 if pixels.dtype == bool else raster.bits or 8 * pixels.itemsize
+    if bits < 8:
+        greys = np.linspace(0, 255, 2**bits).round().astype(np.uint8)
+        pixels, bits = greys.take(pixels), 8
+    return 2**bits - 1 - pixels if raster.is_negative else pixels

@@ -109,8 +109,10 @@ class ImageSequence:
         return subset
 
     def _open(self, index: int) -> Any:
-        """Return an image, which may still be a `Source`."""
-        return self._apply(self._items[index])
+        """Return an image, which may still be a `Source`, or the file that it is."""
+        item = self._items[index]
+        is_file = self._functions == (read_image,) and _is_path(item)
+        return item if is_file else self._apply(item)
 
     def _apply(self, item: Any) -> Any:
         for function in self._functions:

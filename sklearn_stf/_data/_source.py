@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._gaps import as_array, as_floats
 from ._region import Region, Shape
 
 
@@ -16,20 +17,34 @@ class Source:
     """An array, a chunked store, or a map of which any part can be computed alone.
 
     ``shape`` leaves out the channels. ``fetch`` takes a slice for each of its axes, and
-    returns an array with the channels last.
+    returns an array with the channels last, which is masked only if ``is_masked``.
     """
 
     shape: Shape
     n_channels: int
     dtype: np.dtype
     fetch: Callable[[tuple[slice, ...]], np.ndarray]
+    is_masked: bool = False
 
     @classmethod
     def of(cls, array: Any, n_axes: int = 2) -> Self:
         """Wrap anything that can be sliced, with or without an axis of channels."""
         shape, n = array.shape[:n_axes], math.prod(array.shape[n_axes:])
         channels = (..., None) if array.ndim == n_axes else ...
-        return cls(shape, n, array.dtype, lambda at: np.asarray(array[at])[channels])
+
+        def fetch(key: tuple[slice, ...]) -> np.ndarray:
+            part = array[key]
+            part = as_array(part.compute() if hasattr(part, "dask") else part)[channels]
+            return np.ma.filled(part, np.nan) if part.dtype.kind == "f" else part
+
+        # Of a Dask array, it is the chunks that may be masked.
+        chunk = getattr(array, "_meta", array)
+        is_masked = array.dtype.kind != "f" and isinstance(chunk, np.ma.MaskedArray)
+        return cls(shape, n, array.dtype, fetch, is_masked)
+
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.is_masked or self.dtype.kind == "f"
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -44,14 +59,13 @@ class Source:
         """Return the pixels of a region, by default all. They may be a view."""
         return self.fetch((region or Region.whole(self.shape)).slices)
 
-    def with_channels(self, n: int) -> Self:
-        """Repeat the first channel ``n`` times, and drop the others."""
-
-        def fetch(key: tuple[slice, ...]) -> np.ndarray:
-            first = self.fetch(key)[..., :1]
-            return np.broadcast_to(first, (*first.shape[:-1], n))
-
-        return replace(self, n_channels=n, fetch=fetch)
+    def with_channels(self, channels: list[int]) -> Self:
+        """Pick channels, or repeat them."""
+        return replace(
+            self,
+            n_channels=len(channels),
+            fetch=lambda at: self.fetch(at)[..., channels],
+        )
 
     def sample(self, size: int) -> np.ndarray:
         """Return up to ``size`` finite pixels from all over, as float64 rows."""
@@ -60,14 +74,15 @@ class Source:
         for band in Region.whole(self.shape).bands():
             own = slice(*rows.searchsorted([band.start[0], band.stop[0]]))
             index = rows[own] - band.start[0], *(at[own] for at in others)
-            parts.append(self.read(band)[index])
+            part = self.read(band)[index]
+            parts.append(as_floats(part) if self.is_masked else part)
         pixels = np.concatenate(parts, dtype=np.float64)
         finite = np.isfinite(pixels)
         return pixels if finite.all() else pixels[finite.all(axis=1)]
 
     def missing(self, region: Region | None = None) -> np.ndarray | None:
         """Return `missing_pixels`, reading nothing if the dtype cannot hold any."""
-        return missing_pixels(self.read(region)) if self.dtype.kind == "f" else None
+        return missing_pixels(self.read(region)) if self.may_have_gaps else None
 
 
 def as_pixels(image: Any) -> Any:
@@ -80,7 +95,9 @@ def is_chunked(array: Any) -> bool:
 
 
 def missing_pixels(image: np.ndarray) -> np.ndarray | None:
-    """Return the mask of pixels with a NaN or an infinity, or None if there is none."""
+    """Return where any channel is masked, NaN or infinite, or None if nowhere."""
+    if np.ma.is_masked(image):
+        return np.logical_or.reduce(np.ma.getmaskarray(image), axis=-1)
     if image.dtype.kind != "f" or (finite := np.isfinite(image)).all():
         return None
     return ~np.logical_and.reduce(np.moveaxis(finite, -1, 0).copy())  # in long loops

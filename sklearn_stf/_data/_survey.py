@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._gaps import as_floats
 from ._images import Images
 from ._labels import Labels
 from ._region import Region
@@ -43,7 +44,7 @@ class Survey:
             if missing is not None:
                 both = both[:, ~(missing[:, :-1] | missing[:, 1:])]
             pairs.append(both.reshape(2, -1, source.n_channels))
-        return np.concatenate(pairs, axis=1)
+        return np.ascontiguousarray(np.concatenate(pairs, axis=1))
 
     def with_rgb(self, rgb: bool | str) -> Self:
         """Settle the parameter ``rgb``: in a photo, the channels share their detail."""
@@ -102,8 +103,8 @@ class Survey:
                 at = at[rng.random_sample(len(at)) < rates[classes.take(at)]]
                 if len(at):
                     pixels = source.read(band)[np.unravel_index(at, band.shape)]
-                    is_finite = np.isfinite(pixels).all(axis=1)
-                    pixels, at = pixels[is_finite], at[is_finite]
+                    is_finite = np.isfinite(as_floats(pixels)).all(axis=1)
+                    pixels, at = np.asarray(pixels)[is_finite], at[is_finite]
                     levels = value_range.to_bytes(pixels)[0]
                     parts.append(
                         (value_range.convert(pixels), levels, classes.take(at))

@@ -1,12 +1,17 @@
 """The range of pixel values that a model was trained on, and bytes within it."""
 
+import math
+from collections.abc import Sequence
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from .._utils import MAX_CHANNELS, Record, thread_map
-from ._decoders import is_grey
-from ._images import MIN_SIDE, N_SURVEYED, Images
+from ._channels import match_channels
+from ._formats import opaque_value
+from ._gaps import as_floats
+from ._images import N_SURVEYED, Images
 from ._quantize import quantize
 from ._region import Region
 from ._source import Source, missing_pixels, spread
@@ -16,11 +21,17 @@ from ._statistics import are_bytes, extent, robust_range
 WHITE = {"bool": 1, "float": 1, "int8": 127, "uint8": 255, "int16": 32767}
 WHITE |= {"uint16": 65535}
 KINDS = (*WHITE, "integer", "table")
+CONVENTION = (
+    "Between dtypes, scikit-image's convention applies: white is 1.0 as float, 255 as "
+    "uint8 and 65535 as uint16."
+)
 
 UNIT = 1.25  # white as a float, with the overshoot of interpolation
 RUN = 128  # pixels converted in one loop
 TOLERANCE = 7  # widths of the range by which an image may lie outside it
 SHADOW = 12  # a range over this many times an image's peak: 12 bits in 16 give 16
+DEEP = 1000  # a range that reaches this has room for images of fewer bits
+DIM = 4  # times darker than any training image, such an image is taken for one
 PLAIN_FLOATS = 32  # a range that reaches this is not one of images within 0 to 1
 MIN_JUDGED = 512  # pixels; a smaller patch may be all shadow
 # Enough to learn a range, and to judge an image by, at a cost that does not show.
@@ -40,7 +51,7 @@ class ValueRange(Record):
     # Channels whose bytes rise evenly from knot to knot, and not from low to high.
     curved: tuple[int, ...] = ()
     knots: np.ndarray | None = None
-    accepts_grey: bool = False  # whether grey arrays become RGB, as grey files do
+    dimmest: float | None = None  # the least median of a training image, if DEEP
     fill_reach: int = 48  # pixels within which a NaN borrows a value, so tiles overlap
     fill_level: int = 128  # beyond them: mid-grey, which makes the weakest edge
 
@@ -63,15 +74,16 @@ class ValueRange(Record):
     def photos(cls) -> Self:
         """Return scikit-image's conventions for RGB and grey photographs."""
         ends = np.zeros(3), np.full(3, 255.0), -64.0, 320.0
-        return cls(*ends, "uint8", is_rgb=True, accepts_grey=True)
+        return cls(*ends, "uint8", is_rgb=True)
 
     @classmethod
     def learn(cls, images: Images, n_jobs: int | None = None) -> Self:
         """Estimate the range from a sample of the pixels."""
+        odd: list[int] = []
         if images.is_table:
             kind, samples = "table", [images.as_column()[0].read()[:, 0].astype(float)]
         else:
-            kind, samples = _sample_images(images, n_jobs)
+            kind, samples, odd = _sample_images(images, n_jobs)
         pixels = np.concatenate(samples)
         if len(pixels) == 0:
             raise ValueError(
@@ -85,7 +97,15 @@ class ValueRange(Record):
         ceiling = float(max(high.max(), np.max(extents)))
         slack = TOLERANCE * (ceiling - floor)
         is_rgb = len(low) == 3 and not images.is_table
-        return cls(low, high, floor - slack, ceiling + slack, kind, is_rgb)
+        medians = (_median(sample) for sample in samples if len(sample))
+        dimmest = min(medians) if high.max() > DEEP else None
+        # What starts at black has no use for negative values, as of z-scores.
+        floor -= slack if low.any() or floor else (UNIT - 1) * ceiling
+        ends = low, high, floor, ceiling + slack
+        learned = cls(*ends, kind, is_rgb, dimmest=dimmest)
+        for i in odd:
+            learned.open(images, i, keep=True)  # names one whose channels cannot match
+        return learned
 
     @property
     def n_channels(self) -> int:
@@ -102,7 +122,9 @@ class ValueRange(Record):
     def open(self, images: Images, i: int, keep: bool = False) -> Source:
         """Return image ``i``, once it is known to suit the range."""
         image = images.peek(i) if keep else images[i]
-        return self._check(image, images.name(i), images.path(i) is not None)
+        if image.n_channels == self.n_channels - 1:
+            image = images.with_alpha(i)  # which this model has as a band
+        return self._check(image, images, images.name(i))
 
     def convert(self, array: np.ndarray) -> np.ndarray:
         """Return values as floats, in the units of the range."""
@@ -111,11 +133,11 @@ class ValueRange(Record):
     def read_stack(self, images: Images) -> np.ndarray:
         """Return ``images.stack``, checked as a whole and at its extremes."""
         assert images.stack is not None
-        stack = self._check(Source.of(images.stack, 3), "X", is_file=False).read()
+        stack = self._check(Source.of(images.stack, 3), images, "X").read()
         if stack.itemsize > 1 and stack[0, ..., 0].size >= MIN_JUDGED:
             rows, cols = spread(stack.shape[1:3], GLANCED_PIXELS)
-            some = stack[:, rows, cols].reshape(len(stack), -1)
-            peaks = np.fmax.reduce(np.abs(some, dtype=float), axis=1)
+            some = as_floats(stack[:, rows, cols]).reshape(len(stack), -1)
+            peaks = np.fmax.reduce(np.abs(some), axis=1)
             lit = np.flatnonzero(peaks > 0)
             for i in lit[peaks[lit].argsort()[[0, -1]]] if len(lit) else ():
                 self.open(images, i)
@@ -125,10 +147,12 @@ class ValueRange(Record):
         """Convert any part of what `open` returned, pixel by pixel.
 
         Returns C-contiguous bytes of the same shape, which may be ``array`` itself,
-        and the mask of pixels with a NaN or an infinity, or None if there is none.
+        and `missing_pixels`.
         """
         if array.shape[-1] != self.n_channels:
             raise ValueError(f"Expected {self.n_channels} channels, got {array.shape}.")
+        if isinstance(array, np.ma.MaskedArray):  # the gaps get filled in, in a copy
+            return self.to_bytes(np.asarray(array))[0].copy(), missing_pixels(array)
         factor = _factor(_kind(array.dtype), self.kind)
         low, gain = self.low / factor, 255 * factor / (self.high - self.low)
         if array.size == 0 or (
@@ -151,9 +175,9 @@ class ValueRange(Record):
             out[..., channel] = np.interp(values, knots, levels)
         return out, None if is_finite else missing_pixels(array)
 
-    def _check(self, image: Source, name: str, is_file: bool) -> Source:
-        convert_grey = is_file or self.accepts_grey
-        image = _match_channels(image, self.n_channels, name, convert_grey)
+    def _check(self, image: Source, images: Images, name: str) -> Source:
+        if image.n_channels != self.n_channels:
+            image = match_channels(image, self.n_channels, self.is_rgb, images, name)
         kind = _kind(image.dtype)
         if self.kind == "table" or (kind == self.kind and image.dtype.itemsize == 1):
             return image
@@ -164,8 +188,7 @@ class ValueRange(Record):
                 f"{self.low.min():.6g} to {self.high.max():.6g} as {self.kind}, but "
                 f"{name} has {image.dtype} values from about {values.min():.6g} to "
                 f"{values.max():.6g}, whose scale cannot be known. Convert all images "
-                "to that dtype and scale. Between dtypes, scikit-image's convention "
-                "applies: white is 1.0 as float, 255 as uint8 and 65535 as uint16."
+                f"to that dtype and scale. {CONVENTION}"
             )
         return image
 
@@ -188,6 +211,10 @@ class ValueRange(Record):
 
         # What is left is to tell a dark image from one on a smaller scale.
         top = np.abs(ends).max()
+        if self.dimmest and kind != "uint8" and SHADOW * peak * factor < top:
+            is_dim = DIM * _median(values) * factor < self.dimmest
+            if is_dim and not are_bytes(values / top):  # which would lose no detail
+                return False
         if kind == "float":
             bands = map(image.read, Region.whole(image.shape).bands())
             return bool(
@@ -200,6 +227,11 @@ class ValueRange(Record):
         if kind == self.kind or (kind == "uint8" and self.kind != "integer"):
             return True
         return peak * factor > top / SHADOW
+
+
+def _median(values: np.ndarray) -> float:
+    some = np.abs(values[:: values.size // JUDGED_VALUES + 1]).ravel()
+    return float(np.partition(some, len(some) // 2)[len(some) // 2])
 
 
 def _kind(dtype: np.dtype) -> str:
@@ -224,50 +256,48 @@ def _kernel_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
 
 
-def _match_channels(
-    image: Source, n_channels: int, name: str, convert_grey: bool
-) -> Source:
-    if (found := image.n_channels) == n_channels:
-        return image
-    is_convertible = convert_grey and {found, n_channels} == {1, 3}
-    if is_convertible and (found == 1 or is_grey(image.read())):
-        return image.with_channels(n_channels)
-    if image.shape[-2] == n_channels > 1:
-        advice = "If it is channel-first, use np.moveaxis(image, 0, -1)."
-    elif (found, n_channels) == (4, 3):
-        advice = "If the fourth is alpha, drop it."
-    else:
-        advice = "All images must have the same channels, on the last axis."
-    raise ValueError(
-        f"Expected {n_channels} channel(s), but {name} has {found}: its shape is "
-        f"{(*image.shape, found)}. {advice}"
-    )
+def _sample_images(
+    images: Images, n_jobs: int | None
+) -> tuple[str, list[np.ndarray], list[int]]:
+    """Return the first image's kind, and pixels of a few images in its units.
 
-
-def _sample_images(images: Images, n_jobs: int | None) -> tuple[str, list[np.ndarray]]:
-    """Return the first image's kind, and pixels of a few images in its units."""
+    Also returns which images gave none, as they have other channels.
+    """
     first = images.peek(0)
     kind, n_channels = _kind(first.dtype), first.n_channels
-    height, width, _ = shape = (*first.shape, n_channels)
-    if width == n_channels > max(height, MIN_SIDE - 1):
-        raise ValueError(
-            f"Expected channels last, but {images.name(0)} has shape {shape}, "
-            "which looks channel-first: use np.moveaxis(image, 0, -1). If it is not, "
-            "start X with an image of another width."
-        )
     n_pixels = min(LEARNED_PIXELS, LEARNED_VALUES // n_channels)
     # Small patches say little each, so it takes more of them.
-    n_images = max(n_pixels // (height * width), N_SURVEYED)
+    n_images = max(n_pixels // math.prod(first.shape), N_SURVEYED)
     chosen = images.survey(min(n_images, MAX_SURVEYED))
 
-    def sample(i: int) -> np.ndarray:
+    def sample(i: int) -> tuple[str, np.ndarray]:
         image = images.peek(i) if i else first
-        # Grey files may turn out to be among colour ones.
-        if {n_channels, image.n_channels} != {1, 3}:
-            _match_channels(image, n_channels, images.name(i), False)
-        factor = _factor(_kind(image.dtype), kind)
-        return image.sample(n_pixels // len(chosen)) * factor
+        pixels = image.sample(n_pixels // len(chosen))
+        if image.n_channels == 4 and np.all(pixels[:, 3] == opaque_value(image.dtype)):
+            pixels = pixels[:, :3]  # alpha, as in the array of an RGBA file
+        own = _kind(image.dtype)
+        return own, pixels * _factor(own, kind)
 
-    samples = thread_map(sample, chosen, n_jobs if images.is_lazy else 1)
-    widest = max(pixels.shape[1] for pixels in samples)
-    return kind, [np.broadcast_to(s, (len(s), widest)) for s in samples]
+    kinds, samples = zip(
+        *thread_map(sample, chosen, n_jobs if images.is_lazy else 1), strict=True
+    )
+    _check_one_scale(kinds, samples)
+    # The first may be grey among colour images, or have lost a band that seemed alpha.
+    widths = np.array([pixels.shape[1] for pixels in samples])
+    n = widths[widths <= max(n_channels + 1, 3)].max()
+    is_kept = (widths == n) | ((widths == 1) & (n == 3))
+    kept = [np.broadcast_to(s, (len(s), n)) for s in compress(samples, is_kept)]
+    return kind, kept, [*compress(chosen, ~is_kept)]
+
+
+def _check_one_scale(kinds: Sequence[str], samples: Sequence[np.ndarray]) -> None:
+    """Refuse training images whose dtypes, once converted, reach different heights."""
+    peaks: dict[str, float] = {}
+    for kind, pixels in zip(kinds, samples, strict=True) if len({*kinds}) > 1 else ():
+        if pixels.any():
+            peaks[kind] = max(peaks.get(kind, 0), np.abs(pixels).max())
+    if peaks and max(peaks.values()) > SHADOW * min(peaks.values()):
+        raise ValueError(
+            f"X mixes {' and '.join(peaks)} images, whose scale cannot be known. "
+            f"Convert all images to one dtype and scale. {CONVENTION}"
+        )

@@ -11,9 +11,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data import Images, ImageSequence, ValueRange, as_pixels, check_images
+from .._data._images import MIN_SIDE
 from .._features import TileReader
-from .._utils import thread_map
-from .._utils._sklearn import _fit_context
+from .._utils import check_result_size, thread_map
+from .._utils._sklearn import _check_feature_names_in, _fit_context
+
+N_FORECAST = 16  # lazy images between two forecasts of the memory that all will take
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -52,6 +55,7 @@ class ImageEstimatorMixin:
     value_range_: ValueRange
     n_features_in_: int
     _takes_tables: ClassVar[bool] = True
+    _has_label_maps: ClassVar[bool] = False
     n_jobs: int | None
 
     def __sklearn_tags__(self) -> Tags:
@@ -74,6 +78,8 @@ class ImageEstimatorMixin:
         self._check_feature_names(images, reset=True)
         self.value_range_ = value_range or ValueRange.learn(images, self.n_jobs)
         self.n_features_in_ = self.value_range_.n_channels
+        if self.n_features_in_ >= MIN_SIDE and not self._has_label_maps:
+            images.check_channels_last()
         return images
 
     def _check_predict_images(self, X: Any) -> Images:
@@ -96,13 +102,28 @@ class ImageEstimatorMixin:
         table = images.given if images.is_table else ()
         validate_data(self, table, reset=reset, skip_check_array=True, ensure_2d=False)
 
+    def _check_input_features(self, names: Any) -> None:
+        """Accept a name for each channel, or that of the one column of images."""
+        check_is_fitted(self)
+        if np.shape(names) != (1,) or self.value_range_.kind == "table":
+            _check_feature_names_in(self, names, generate_names=False)
+
     def _open(self, images: Images, i: int) -> TileReader:
         source = self.value_range_.open(images, i)
         return TileReader(source, self.value_range_, self._n_jobs)
 
     def _map_images(self, function: Callable, images: Images, task: str) -> np.ndarray:
+        sizes: list[int] = []
+
         def each(i: int) -> np.ndarray:
-            return as_pixels(function(images, i))
+            result = as_pixels(function(images, i))
+            sizes.append(result.nbytes)
+            # The sizes of files are unknown until they are read, so those so far stand
+            # for the rest.
+            if images.is_lazy and len(sizes) % N_FORECAST == 0:
+                rest = min(sizes) * (len(images) - len(sizes))
+                check_result_size(sum(sizes) + rest, np.uint8, "the maps")
+            return result
 
         return images.pack(thread_map(each, range(len(images)), self._n_jobs, task))
 

@@ -51,8 +51,8 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         The number, or the share, of labelled pixels to train on. Classes keep their
         proportions, except that each gets a few pixels.
     ignore_label : int or "auto", default="auto"
-        The id of unlabelled pixels. ``"auto"`` means -1, but raises if 255 may be
-        meant.
+        The id of unlabelled pixels. Negative ids always are. "auto" adds none, and
+        refuses a 255 or a canvas that may be :ref:`no class <data>`.
     n_jobs : int, default=None
         The number of threads that read images and predict chunks of patches.
     random_state : int, RandomState instance or None, default=None

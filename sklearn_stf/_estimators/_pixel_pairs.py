@@ -183,6 +183,22 @@ class RandomPixelPairFeatures(
         images = check_images(X)  # which keeps the files that fit reads
         return self.fit(images).transform(images)
 
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns by their numbers.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the channels seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str objects
+            ``randompixelpairfeatures0`` and so on.
+        """
+        self._check_input_features(input_features)
+        return super().get_feature_names_out()
+
     def describe_features(self) -> pd.DataFrame:
         """Tell what each column measures.
 

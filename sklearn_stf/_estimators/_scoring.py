@@ -1,20 +1,31 @@
 """Count pairs of true and predicted labels, a few maps at a time."""
 
 from collections import Counter
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import column_or_1d
 
 from .._data import Images, ImageSequence
-from .._data._ids import check_class_count, check_unsmeared, factorize, resolve_ignored
+from .._data._gaps import as_array
+from .._data._ids import (
+    as_ids,
+    check_class_count,
+    factorize,
+    is_labelled,
+    resolve_ignored,
+)
 from .._data._images import MIN_SIDE
-from .._data._items import as_items, holds_numbers, is_lazy, is_path
-from .._data._labels import LabelMaps, check_label_maps, check_same_size
+from .._data._items import Items, as_items, holds_numbers, is_lazy, is_path
+from .._data._label_maps import LabelMaps, check_label_maps, check_same_size
+from .._data._pairing import check_pairs
 from .._data._tally import count_pairs
 from .._utils import batches, checkpoint
-from .._utils._sklearn import _safe_indexing
+from .._utils._sklearn import _check_sample_weight, _safe_indexing
+from ._numbering import check_known, check_names
 from ._wrappers import ignored_label, innermost_segmenter
 
 BATCH_SIZE = 16  # lazy images per prediction: enough for the threads to share
@@ -70,50 +81,61 @@ def compare_labels(y_true: Any, y_pred: Any, ignore_label: int | str) -> Confusi
     if holds_numbers(truth) and holds_numbers(predicted):
         _refuse_colors(truth)
         pairs = _count(truth, "y_true", predicted, "y_pred")
-        if truth.ndim > 1 and truth.size and ignore_label != -1:
-            check_unsmeared(truth[(0,) * (truth.ndim - 2)], "y_true")
     else:
-        maps = _check_truth(truth, len(predicted), ignore_label)
-        pairs = _count_maps(maps, predicted, 0)
-    return _tabulate(pairs, ignore_label)
+        maps, predictions = (
+            check_label_maps(truth, len(predicted)),
+            LabelMaps(predicted),
+        )
+        if maps.is_lazy and predictions.is_lazy:
+            check_pairs(predictions.paths(), maps.paths())
+        pairs = _count_maps(maps, predictions, 0, None)
+    # What is predicted also tells what a 255 stands beside.
+    return _tabulate(pairs, resolve_ignored(np.unique([*pairs]), ignore_label))
 
 
-def compare_with_truth(estimator: Any, X: Any, y: Any) -> Confusion:
+def compare_with_truth(
+    estimator: Any, X: Any, y: Any, sample_weight: Any = None
+) -> Confusion:
     """Compare ``estimator.predict(X)`` with ``y``, in batches if ``X`` is lazy."""
     inner = innermost_segmenter(estimator)
-    ignored: int | str = ignored_label(inner)
-    # A 255 that training never met is as ambiguous now as it would have been then.
-    if getattr(inner, "ignore_label", -1) == "auto" and 255 not in inner.classes_:
-        ignored = "auto"
+    ignored = ignored_label(inner)
     # X is not validated here: a Pipeline's first step may take anything.
     source = X.given if isinstance(X, Images) else X
     if is_path(source) or not is_lazy(source) or len(source) == 0:
         predicted = estimator.predict(X)
-        if np.ndim(predicted[0]) == 0:  # the pixels of a table
-            pairs = _count(column_or_1d(y), "y", np.asarray(predicted), "predictions")
-        else:
-            pairs = _count_maps(_check_truth(y, len(predicted), ignored), predicted, 0)
-        return _tabulate(pairs, ignored)
+        weights = _check_weights(sample_weight, len(predicted))
+        if np.ndim(predicted[0]) == 0:
+            return _tabulate(_count_rows(y, np.asarray(predicted), weights), ignored)
+        maps = check_label_maps(y, len(predicted))
+        pairs = _count_maps(maps, LabelMaps(predicted), 0, weights)
+    else:
+        maps, pairs = check_label_maps(y, len(source)), Counter()
+        weights = _check_weights(sample_weight, len(source))
+        check_pairs(Items[Any](as_items(source, "X")).paths(), maps.paths())
+        for start, predicted in _predict_in_batches(estimator, source):
+            pairs.update(_count_maps(maps, LabelMaps(predicted), start, weights))
+    confusion = _tabulate(pairs, ignored)
+    check_names(getattr(inner, "target_names_in_", None), maps.names)
+    if hasattr(inner, "classes_"):
+        declared = getattr(inner, "ignore_label", -1)
+        check_known(confusion.labels, confusion.matrix, inner.classes_, declared)
+    return confusion
 
-    maps = _check_truth(y, len(source), ignored)
-    pairs = Counter()
-    for batch in batches(len(source), BATCH_SIZE):
+
+def _predict_in_batches(estimator: Any, X: Any) -> Iterator[tuple[int, Any]]:
+    for batch in batches(len(X), BATCH_SIZE):
         try:
-            predicted = estimator.predict(_safe_indexing(source, batch))
+            yield batch.start, estimator.predict(_safe_indexing(X, batch))
         except ValueError as error:
             if batch.start:
                 error.add_note(f"Images are numbered here from X[{batch.start}] on.")
             raise
-        pairs.update(_count_maps(maps, predicted, batch.start))
-    return _tabulate(pairs, ignored)
 
 
-def _check_truth(y: Any, n_images: int, ignore_label: int | str) -> LabelMaps:
-    """Return the true maps, of which the first stands for all as to smears."""
-    maps = check_label_maps(y, n_images)
-    if n_images and ignore_label != -1 and (first := maps.peek(0)) is not None:
-        check_unsmeared(first, maps.name(0))
-    return maps
+def _check_weights(sample_weight: Any, n: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    return _check_sample_weight(sample_weight, np.empty(n), ensure_non_negative=True)
 
 
 def _as_labels(y: Any, name: str) -> Any:
@@ -121,9 +143,9 @@ def _as_labels(y: Any, name: str) -> Any:
     items = as_items(y, name)
     if isinstance(items, ImageSequence) or holds_numbers(items) or len(items) == 0:
         return items
-    if items[0] is None or is_path(items[0]) or np.ndim(items[0]) >= 2:
+    if is_lazy(items) or items[0] is None or np.ndim(items[0]) >= 2:
         return items
-    return np.array(list(items))
+    return as_array(np.ma.array(list(items)) if np.ndim(items[0]) else list(items))
 
 
 def _refuse_colors(truth: np.ndarray) -> None:
@@ -142,8 +164,8 @@ def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> C
             "Expected true and predicted labels of the same shape, got "
             f"{truth.shape} and {predicted.shape}."
         )
-    true_ids, true_codes = factorize(truth, name)
-    ids, codes = factorize(predicted, other)
+    true_ids, true_codes = factorize(as_ids(truth, name), name)
+    ids, codes = factorize(as_ids(predicted, other), other)
     counts = np.zeros(len(true_ids) * len(ids), np.int64)
     count_pairs(true_codes, codes, len(ids), counts)
     found = np.flatnonzero(counts)
@@ -152,10 +174,20 @@ def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> C
     return Counter(dict(zip(pairs, counts[found].tolist(), strict=True)))
 
 
-def _count_maps(maps: LabelMaps, y_pred: Any, start: int) -> Counter:
+def _count_rows(y: Any, predicted: np.ndarray, weights: np.ndarray | None) -> Counter:
+    """Count the pairs of labels of a table's pixels."""
+    truth = column_or_1d(as_ids(y, "y") if np.ma.is_masked(y) else y)
+    pairs = _count(truth, "y", predicted, "predictions")
+    if weights is None:
+        return pairs
+    return Counter(pd.Series(weights).groupby([truth, predicted]).sum().to_dict())
+
+
+def _count_maps(
+    maps: LabelMaps, predictions: LabelMaps, start: int, weights: np.ndarray | None
+) -> Counter:
     """Count the pairs of ids in predictions and in the maps from ``start`` on."""
     pairs: Counter = Counter()
-    predictions = LabelMaps(y_pred)
     for i in range(start, start + len(predictions)):
         checkpoint()
         if (truth := maps[i]) is None:
@@ -164,19 +196,22 @@ def _count_maps(maps: LabelMaps, y_pred: Any, start: int) -> Counter:
         if (predicted := predictions[i - start]) is None:
             raise ValueError(f"Expected a label map, but {name} is None.")
         check_same_size(name, predicted.shape, maps.name(i), truth.shape)
-        pairs.update(_count(truth, maps.name(i), predicted, name))
+        for pair, n in _count(truth, maps.name(i), predicted, name).items():
+            pairs[pair] += n if weights is None else n * weights[i]
     return pairs
 
 
-def _tabulate(pairs: Counter, ignore_label: int | str) -> Confusion:
-    ignored = resolve_ignored(np.unique([true for true, _ in pairs]), ignore_label)
-    pairs = Counter({pair: n for pair, n in pairs.items() if pair[0] != ignored})
-    if not pairs:
+def _tabulate(pairs: Counter, ignored: int) -> Confusion:
+    ids, counts = np.array([*pairs]).reshape(-1, 2), np.array([*pairs.values()])
+    is_class = is_labelled(ids, ignored)
+    if not (is_scored := is_class[:, 0] & (counts > 0)).any():
         raise ValueError(
             f"There is no labelled pixel to score: the ignored label is {ignored}."
         )
-    labels, positions = np.unique(list(pairs), return_inverse=True)
+    if not is_class[is_scored].all():
+        ids = np.where(is_class, ids, ignored)
+    labels, positions = np.unique(ids[is_scored], return_inverse=True)
     check_class_count(len(labels) - 1, "y")
-    matrix = np.zeros((len(labels), len(labels)), np.int64)
-    matrix[tuple(positions.reshape(-1, 2).T)] = list(pairs.values())
+    matrix = np.zeros((len(labels), len(labels)), counts.dtype)
+    np.add.at(matrix, tuple(positions.reshape(-1, 2).T), counts[is_scored])
     return Confusion(labels, matrix, ignored)

@@ -21,6 +21,7 @@ class SegmenterMixin(ImageEstimatorMixin):
     classes_: np.ndarray
     ignore_label_: int
     ignore_label: int | str
+    _has_label_maps = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -32,6 +33,8 @@ class SegmenterMixin(ImageEstimatorMixin):
         images = self._check_fit_images(X).as_column()
         labels = check_labels(y, images, self.ignore_label, self.n_jobs)
         self.classes_, self.ignore_label_ = labels.classes, labels.ignored
+        if labels.names is not None:
+            self.target_names_in_ = np.array(labels.names, object)
         return images, labels
 
     def _check_predict_images(self, X: Any) -> Images:
@@ -58,7 +61,7 @@ class SegmenterMixin(ImageEstimatorMixin):
         -------
         ndarray
             One ``(H, W)`` map per image: stacked if ``X`` is a numeric array, and
-            otherwise in a 1-D object array. A NaN pixel gets ``ignore_label_``.
+            otherwise in a 1-D object array. A gap gets ``ignore_label_``.
         """
         images = self._check_predict_images(X)
         classes, blank = self.classes_, blank_label(self.classes_, self.ignore_label_)
@@ -85,7 +88,7 @@ class SegmenterMixin(ImageEstimatorMixin):
         -------
         ndarray
             One ``(H, W, n_classes)`` float32 map per image, gathered as in `predict`.
-            It is NaN at NaN pixels.
+            It is NaN in gaps.
         """
         images = self._check_predict_images(X)
         images.check_maps_size(len(self.classes_), np.float32, "the probabilities")
@@ -94,20 +97,22 @@ class SegmenterMixin(ImageEstimatorMixin):
     def _proba(self, images: Images, i: int) -> np.ndarray:
         return self._predictor(images, i).proba(len(self.classes_), images.name(i))
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of labelled pixels that are predicted correctly.
 
         Parameters
         ----------
         X, y : array-like, list of arrays or paths, or ImageSequence
             The images, and one label map for each. Files are read a few at a time.
+        sample_weight : array-like of shape (n_images,), default=None
+            The weight of each image's pixels.
 
         Returns
         -------
         float
             Pixel accuracy, pooled over all images.
         """
-        return compare_with_truth(self, X, y).pixel_accuracy()
+        return compare_with_truth(self, X, y, sample_weight).pixel_accuracy()
 
 
 class SegmenterTransformerMixin(SegmenterMixin, MapTransformerMixin):

@@ -3,63 +3,66 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from .._data import SUFFIXES, ImageSequence
-from .._data._masks import MaskReader, Palette, Void
+from .._data._labelme import collect_names, is_labelme
+from .._data._masks import MaskReader, Void
+from .._data._pairing import find_owners
+from .._data._palettes import Palette
 
 # What systems, editors and authors leave beside images. Anything else may be a
 # picture in a format that we lack, and must not vanish from the data.
 _HIDDEN = re.compile(r"\..*|__MACOSX|@eaDir")
 _NOT_DATA = re.compile(
     r"LICEN[CS]E|README|Icon\r|.*:Zone\.Identifier"
-    r"|.*\.(aae|csv|db|ini|json|md|tfw|txt|xml|xmp|ya?ml)",
+    r"|.*\.(aae|csv|db|ini|json|md|txt|xml|xmp|ya?ml)"
+    r"|.*\.(aux|hdr|msk|ovr|prj|qmd|qml|rpb|rrd|wld|[bgjpt].w|(bmp|gif|jpe?g|png|tiff?)w)",
     re.IGNORECASE,
-)
-# The separator before a suffix such as "_GT". Before a digit it is part of the name.
-_SUFFIX_START = re.compile(r"[-_. ]+(?=[^\W\d_])")
-# Only words for a file's role may differ otherwise: "day_1" is not "night_1".
-_ROLE = r"(?:im|img|image|photo|raw|gt|label|lbl|mask|seg|segmentation|annotation)s?"
-_ROLE_AFFIX = re.compile(
-    rf"(?<![^/])(?:{_ROLE}(?:[-_. ]+|(?=\d)))+|[-_. ]+{_ROLE}$", re.IGNORECASE
 )
 
 
 def load_segmentation_folder(
     images: str | os.PathLike,
-    labels: str | os.PathLike,
+    labels: str | os.PathLike | None = None,
     palette: Palette | None = None,
     void: Void | None = None,
+    *,
+    target_names: Sequence[str] | None = None,
 ) -> Bunch:
-    """Pair a folder of images with a folder of label maps, by file name.
+    """Pair a folder of images with their masks or labelme files, by file name.
 
     The map of ``cow.jpg`` is ``cow.png`` or has a suffix, such as ``cow_GT.bmp`` or
     ``cow-mask.tif``. Words for the role may also differ, as in ``img_1`` and
-    ``mask_1``. Sub-folders must match too. Hidden files, ``Thumbs.db`` and notes such
-    as ``.txt`` or ``.csv`` are ignored; any other unpaired file is an error.
+    ``mask_1``. Sub-folders must match too. Hidden files, notes such as ``.txt`` and
+    sidecars such as ``.prj`` are ignored. Any other unpaired file is an error, except
+    for an image that labelme has saved nothing for, which has no labels.
 
     Parameters
     ----------
     images : str or path-like
         The folder of images.
-    labels : str or path-like
-        The folder of label maps.
+    labels : str or path-like, default=None
+        The folder of masks, or of labelme's JSON files. None means that the latter lie
+        beside the images.
     palette : array-like of shape (n_classes, 3) or dict, default=None
         The colour of each class, as in :func:`~sklearn_stf.io.read_labels`.
     void : int or (r, g, b), default=None
         The id or colour of unlabelled pixels, which become -1.
+    target_names : list of str, default=None
+        The name of each id in labelme files. None means ``"_background_"`` and then
+        their sorted names. For a test set, pass those of the training set.
 
     Returns
     -------
     Bunch
         ``data`` and ``target`` are each an :class:`~sklearn_stf.io.ImageSequence`,
-        sorted by image name. ``filenames`` is an array of the images' paths.
+        sorted by image name. ``filenames`` is an array of the images' paths. For
+        labelme files, ``target_names[i]`` is the name of id ``i``.
 
     Examples
     --------
@@ -73,17 +76,25 @@ def load_segmentation_folder(
     ...     load_segmentation_folder(images, labels).target[0].tolist()
     [[7, 7, 7]]
     """
-    images, labels = Path(images).resolve(), Path(labels).resolve()
-    if images.is_relative_to(labels) or labels.is_relative_to(images):
+    root, other = Path(images).resolve(), Path(labels or images).resolve()
+    image_of = _index(_list_images(root), root)
+    is_nested = root.is_relative_to(other) or other.is_relative_to(root)
+    # Masks may have the files that they were drawn from beside them.
+    has_masks = not is_nested and any(map(_is_data, _walk(other)))
+    drawings = [] if has_masks else [*filter(is_labelme, _walk(other))]
+    if is_nested and not drawings:
         raise ValueError(
-            f"Expected two separate folders, got '{images}' and '{labels}'. For files "
-            "that share a folder, pass two lists of paths to the estimator."
+            f"Expected two separate folders, or labelme files in '{other}'. For images "
+            "and masks that share a folder, pass two lists of paths to the estimator."
         )
-    image_of = _drop_shared_suffix(_index(_list_images(images), images))
-    label_of = _index(_list_images(labels), labels, image_of)
-    partners = _pair(image_of, label_of)
-    target = ImageSequence(partners, MaskReader(palette, void))
-    return _bunch(list(image_of.values()), target)
+    if drawings and target_names is None:
+        target_names = collect_names(drawings)
+    label_of = _index(drawings or _list_images(other), other)
+    partners = _pair(image_of, label_of, is_partial=bool(drawings))
+    reader = MaskReader(palette, void, target_names=target_names)
+    return make_bunch(
+        [*image_of.values()], ImageSequence(partners, reader), target_names
+    )
 
 
 def load_place_folder(root: str | os.PathLike) -> Bunch:
@@ -123,34 +134,43 @@ def load_place_folder(root: str | os.PathLike) -> Bunch:
     paths = _list_images(root)
     if loose := [path for path in paths if path.parent == root]:
         raise ValueError(
-            f"Expected a sub-folder per place. Found no place for {_enumerate(loose)}."
+            f"Expected a sub-folder per place. Found no place for {list_paths(loose)}."
         )
-    return _bunch(paths, np.array([_name(path, root).split("/")[0] for path in paths]))
+    return make_bunch(
+        paths, np.array([_name(path, root).split("/")[0] for path in paths])
+    )
 
 
-def _bunch(paths: list[Path], target: ImageSequence | np.ndarray) -> Bunch:
+def make_bunch(
+    paths: list[Path],
+    target: ImageSequence | np.ndarray,
+    target_names: Sequence[str] | None = None,
+) -> Bunch:
     filenames = np.array([str(path) for path in paths])
-    return Bunch(data=ImageSequence(paths), target=target, filenames=filenames)
+    bunch = Bunch(data=ImageSequence(paths), target=target, filenames=filenames)
+    if target_names is not None:
+        bunch.target_names = list(target_names)
+    return bunch
 
 
 def _walk(folder: Path) -> Iterable[Path]:
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if _HIDDEN.fullmatch(path.name):
-            continue
-        if path.is_dir():
-            yield from _walk(path)
-        elif not _NOT_DATA.fullmatch(path.name):
-            yield path
+        if not _HIDDEN.fullmatch(path.name):
+            yield from _walk(path) if path.is_dir() else [path]
+
+
+def _is_data(path: Path) -> bool:
+    return not _NOT_DATA.fullmatch(path.name)
 
 
 def _list_images(folder: Path) -> list[Path]:
-    paths = list(_walk(folder))
+    paths = [*filter(_is_data, _walk(folder))]
     if not paths:
         raise ValueError(f"Found no image in '{folder}'.")
     if others := [path for path in paths if path.suffix.lower() not in SUFFIXES]:
         raise ValueError(
             f"Expected images ({', '.join(sorted(SUFFIXES))}). Convert or move "
-            f"{_enumerate(others)}."
+            f"{list_paths(others)}."
         )
     return paths
 
@@ -160,57 +180,40 @@ def _name(path: Path, folder: Path) -> str:
     return unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
 
 
-def _index(
-    paths: list[Path], folder: Path, partners: dict[str, Path] | None = None
-) -> dict[str, Path]:
-    """Key files by name, less the shortest suffix that gives one of ``partners``."""
+def _index(paths: list[Path], folder: Path) -> dict[str, Path]:
+    """Key files by their names, without the suffix of their format."""
+    return _key([_name(path.with_suffix(""), folder) for path in paths], paths)
+
+
+def _key(names: Iterable[str], paths: Iterable[Path]) -> dict[str, Path]:
     index: dict[str, Path] = {}
-    for path in paths:
-        name = _name(path.with_suffix(""), folder)
-        if partners and name not in partners:
-            stems = [name[: match.start()] for match in _SUFFIX_START.finditer(name)]
-            name = next((stem for stem in reversed(stems) if stem in partners), name)
-        if name in index:
+    for name, path in zip(names, paths, strict=True):
+        if index.setdefault(name, path) != path:
             raise ValueError(
                 f"Expected one file for {name!r}, got '{index[name]}' and '{path}'."
             )
-        index[name] = path
     return index
 
 
-def _drop_shared_suffix(index: dict[str, Path]) -> dict[str, Path]:
-    """Shorten names that all end alike, such as ``1_sat`` and ``2_sat``."""
-    first, *others = index
-    for match in _SUFFIX_START.finditer(first):
-        suffix = first[match.start() :]
-        if others and all(name.endswith(suffix) for name in others):
-            return {name.removesuffix(suffix): path for name, path in index.items()}
-    return index
-
-
-def _pair(image_of: dict[str, Path], label_of: dict[str, Path]) -> list[Path]:
-    """Return each image's label map: of its name, or of its name in another role."""
-    spare = defaultdict(list)
-    for name, path in label_of.items():
-        if name not in image_of:
-            spare[_ROLE_AFFIX.sub("", name)].append(path)
-    partners, unpaired = [], []
-    for name, path in image_of.items():
-        if name in label_of:
-            partners.append(label_of[name])
-        elif len(matches := spare[_ROLE_AFFIX.sub("", name)]) == 1:
-            partners.append(matches.pop())
-        else:
-            unpaired.append(path)
-    if unpaired := [*unpaired, *chain(*spare.values())]:
+def _pair(
+    image_of: dict[str, Path], label_of: dict[str, Path], is_partial: bool
+) -> list[Path | None]:
+    """Return each image's label file, which it may lack if labels are partial."""
+    owners = dict(
+        zip(label_of.values(), find_owners([*image_of], label_of), strict=True)
+    )
+    owned = {path: name for path, name in owners.items() if name is not None}
+    partners = _key(owned.values(), owned)
+    lone = [] if is_partial else [image_of[n] for n in image_of if n not in partners]
+    if lone := lone + [path for path in owners if path not in owned]:
         raise ValueError(
             "Expected one label map per image, with the same name but for a word such "
-            f"as 'mask'. Found no partner for {_enumerate(unpaired)}."
+            f"as 'mask'. Found no partner for {list_paths(lone)}."
         )
-    return partners
+    return [partners.get(name) for name in image_of]
 
 
-def _enumerate(paths: list[Path]) -> str:
+def list_paths(paths: list[Path]) -> str:
     # From both ends, so that a list of images and then label maps shows both kinds.
     names = [f"'{path}'" for path in paths]
     if len(names) > 10:

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._ids import count_ids, resolve_ignored
-from .._data._labels import check_label_maps, check_same_size
+from .._data._ids import count_ids, is_labelled, resolve_ignored
+from .._data._label_maps import check_label_maps, check_same_size
 from .._estimators._wrappers import ignored_label
 from ._canvas import add_legend, as_grey, as_rgb, make_axes, pyplot, show
 from ._classes import ByClass, color_classes, list_classes, name_classes
@@ -93,19 +93,19 @@ class SegmentationDisplay:
         check_same_size("the image", photo.shape, "the label map", labels.shape)
         ids = count_ids(labels, "the label map")[0]
         ignored = resolve_ignored(ids, self.ignore_label)
-        listed = [i for i in list_classes(ids, self.class_names) if i != ignored]
+        listed = [i for i in list_classes(ids, self.class_names) if 0 <= i != ignored]
         names = name_classes(listed, self.class_names)
         swatches = to_rgba(color_classes(listed, colors))
 
         tints = np.zeros((len(listed) + 1, 4), np.uint8)  # the last is transparent
         tints[:-1] = np.rint(255 * swatches)
-        is_labelled = labels != ignored
-        overlay = tints[np.where(is_labelled, np.searchsorted(listed, labels), -1)]
+        is_shown = is_labelled(labels, ignored)
+        overlay = tints[np.where(is_shown, np.searchsorted(listed, labels), -1)]
 
         self.ax_ = ax = make_axes(ax)
         self.figure_ = ax.figure
         # On grey, a tint looks like its swatch whatever the colour beneath.
-        show(ax, np.where(is_labelled[..., None], as_grey(photo), photo))
+        show(ax, np.where(is_shown[..., None], as_grey(photo), photo))
         self.overlay_ = show(ax, overlay, alpha=alpha)
         self.legend_ = add_legend(ax, swatches, names) if legend and names else None
         return self

@@ -13,7 +13,6 @@ from ..._data import Images, ImageSequence, Region, Source, ValueRange
 from ..._features import stretch
 from ..._features._gradients import OrientedGradients
 from ..._utils import check_result_size
-from ..._utils._sklearn import _check_feature_names_in
 from .._base import MapTransformerMixin, atomic_fit
 from .._params import up_to
 from ._model import PACKAGED_METHOD, SURFACES, Forest, LayoutMethod, load_forests
@@ -161,8 +160,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
             The seven surfaces, or the classes of ``estimator``; then any gradients, by
             their direction in degrees clockwise from the horizontal.
         """
-        check_is_fitted(self)
-        _check_feature_names_in(self, input_features, generate_names=False)
+        self._check_input_features(input_features)
         names = [*SURFACES]
         if self.side_estimator_ is None:
             names = [f"class {label}" for label in self.estimator_.classes_]

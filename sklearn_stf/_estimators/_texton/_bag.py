@@ -12,10 +12,16 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import SUFFIXES, Images, ImageSequence, as_items, check_images, is_path
+from ..._data import (
+    LABEL_SUFFIXES,
+    Images,
+    ImageSequence,
+    as_items,
+    check_images,
+    is_path,
+)
 from ..._trees import Forest
 from ..._utils import check_result_size, thread_map
-from ..._utils._sklearn import _check_feature_names_in
 from .._base import ImageEstimatorMixin, atomic_fit
 from .._wrappers import unwrap
 from ._bins import Bins, LeafCounter
@@ -170,8 +176,7 @@ class BagOfSemanticTextons(
         ndarray of str objects
             Leaves are numbered as in `SemanticTextonForestClassifier.apply`.
         """
-        check_is_fitted(self)
-        _check_feature_names_in(self, input_features, generate_names=False)
+        self._check_input_features(input_features)
         bins, roots = Bins.of(self._forest), self._forest.roots
         first_leaves = self._forest.first_leaves
         names = [
@@ -229,7 +234,7 @@ def _labels_whole_images(y: Any) -> bool:
     return not any(
         item is None
         or np.ndim(item) >= 2
-        or (is_path(item) and Path(item).suffix.lower() in SUFFIXES)
+        or (is_path(item) and Path(item).suffix.lower() in LABEL_SUFFIXES)
         for item in items
     )
 

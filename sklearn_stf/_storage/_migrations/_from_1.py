@@ -286,9 +286,10 @@ RECORDS: dict[str, Callable[[Fields], Fields]] = {
     "Stage": _stage,
     "ValueRange": lambda old: _record(
         "ValueRange",
-        **old,
+        **{name: old[name] for name in old if name != "accepts_grey"},
         curved=_tuple([]),
         knots=None,
+        dimmest=None,
         fill_reach=48,
         fill_level=128,
     ),

@@ -1,0 +1,9 @@
+"""A module for each family of raster files. They decode, and interpret nothing.
+
+The libraries are imported on first use, to keep the package's own import short.
+"""
+
+from ._decode import SUFFIXES, decode
+from ._gdal import SIDECARS, open_dataset
+from ._raster import Raster, Spacing, check_size, is_alpha, is_grey, opaque_value
+from ._tiff import NO_DATA_TAG, RESOLUTION_UNITS, read_geotags

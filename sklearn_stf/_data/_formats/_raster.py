@@ -1,0 +1,68 @@
+"""What a raster file stores and declares, whatever its format."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._utils import MAX_PIXELS
+
+MAX_BYTES = 2**34  # of one decoded file
+ORIENTATION_TAG = 274  # in TIFF and EXIF
+
+
+class Spacing(NamedTuple):
+    """The size of a pixel along each axis."""
+
+    sides: tuple[float, ...]
+    unit: str
+
+
+class Raster(NamedTuple):
+    """A decoded file."""
+
+    pixels: np.ndarray  # (H, W, C), as stored
+    bits: int = 0  # of a stored value, if fewer than its dtype has
+    colormap: np.ndarray | None = None  # (n, 3) uint8, into which the pixels index
+    is_negative: bool = False  # whether 0 is white
+    is_measured: bool = False  # whether the two above only concern its display
+    has_alpha: bool = False  # whether the last band is
+    gaps: np.ndarray | None = None  # declared as no data; (H, W, C) or (H, W, 1)
+    transparent: np.ndarray | None = None  # (H, W, 1)
+    is_lossy: bool = False
+    orientation: int = 1
+    spacing: Spacing | None = None
+
+
+def check_size(height: int, width: int, n_bytes: int = 0) -> None:
+    if height * width > MAX_PIXELS or n_bytes > MAX_BYTES:
+        raise ValueError(
+            f"its header announces {height} x {width} pixels, over the limit of "
+            f"{MAX_PIXELS:,} pixels or {MAX_BYTES >> 30} GiB a file. Cut it "
+            "into tiles."
+        )
+
+
+def from_density(across: float, down: float, unit: str | None) -> Spacing | None:
+    """Turn pixels per unit into a spacing, if the file gives both."""
+    return Spacing((1 / down, 1 / across), unit) if unit and across and down else None
+
+
+def from_inks(light: np.ndarray) -> np.ndarray:
+    """Return RGB, given what each of the four CMYK inks lets through."""
+    brightness = light[..., 3:4] / np.float32(opaque_value(light.dtype))
+    return np.rint(light[..., :3] * brightness).astype(light.dtype)
+
+
+def is_grey(colors: np.ndarray) -> bool:
+    """Tell whether all bands on the last axis are equal."""
+    return bool((colors == colors[..., :1]).all())
+
+
+def opaque_value(dtype: np.dtype) -> int:
+    return np.iinfo(dtype).max if dtype.kind in "iu" else 1
+
+
+def is_alpha(band: np.ndarray) -> bool:
+    """Tell alpha from data: no more of it is partly transparent than is opaque."""
+    n_opaque = np.count_nonzero(band == opaque_value(band.dtype))
+    return bool(np.count_nonzero(band) - n_opaque <= n_opaque)

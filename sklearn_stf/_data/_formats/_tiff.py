@@ -1,0 +1,208 @@
+"""TIFF, by tifffile, with the conventions of GDAL, ImageJ and OME."""
+
+import os
+import struct
+from functools import reduce
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from ._gdal import read_bands
+from ._raster import (
+    ORIENTATION_TAG,
+    Raster,
+    Spacing,
+    check_size,
+    from_density,
+    from_inks,
+    is_alpha,
+)
+
+NO_DATA_TAG = 42113
+RESOLUTION_UNITS = {2: "inch", 3: "cm"}
+_GEO_TAGS = 33550, 33922, 34264, 50844  # scale, tie points, matrix, polynomials
+_ALPHAS = (1,), (2,)  # as the last extra sample
+
+
+def decode_tiff(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
+    from tifffile import TiffFile
+
+    with open(path, "rb") as file, TiffFile(file) as tiff:
+        series = _find_image(tiff)
+        page, code = series.keyframe, _no_data_code(series.keyframe, path)
+        check_size(page.imagelength, page.imagewidth, series.nbytes)
+        space, is_jpeg = page.photometric.name, page.compression.name == "JPEG"
+        if space in ("YCBCR", "CIELAB", "ICCLAB", "ITULAB") and not is_jpeg:
+            raise ValueError(f"its colours are {space}. Convert it to RGB.")
+        if code is not None:
+            page.nodata = code  # for absent tiles; tifffile gives up on extreme codes
+        pixels = read_bands(path) if _needs_gdal(page) else _read_series(series)
+        gaps = [each == 0 for each in _read_masks(tiff, path)]
+        if code is not None:
+            gaps.append(pixels == code)
+        # GDAL and tifffile mark any fourth band as alpha by default, infrared included.
+        is_rgba = (space, pixels.shape[2], page.extrasamples) == ("RGB", 4, ())
+        is_marked = is_rgba or page.extrasamples[-1:] in _ALPHAS
+        if is_marked and not keep_alpha and is_alpha(pixels[..., -1]):
+            pixels, alpha = pixels[..., :-1], pixels[..., -1:]
+            gaps = [alpha == 0, *(each[..., : pixels.shape[2]] for each in gaps)]
+        missing = reduce(np.logical_or, gaps) if gaps else None
+        if space == "SEPARATED":
+            pixels = from_inks(~pixels)
+            missing = None if missing is None else missing.any(axis=2, keepdims=True)
+        bits = page.bitspersample if pixels.dtype.kind == "u" else 0
+        return Raster(
+            pixels,
+            bits=bits if bits in range(8 * pixels.itemsize) else 0,
+            colormap=_read_colormap(page) if space == "PALETTE" else None,
+            is_negative=space == "MINISWHITE",
+            is_measured=tiff.is_imagej or tiff.is_ome,
+            gaps=missing,
+            is_lossy=is_jpeg or _is_lossy_webp(page),
+            # GDAL lays the stored rows on the map.
+            orientation=1 if _geotags(page) else page.tags.valueof(ORIENTATION_TAG, 1),
+            spacing=_read_spacing(tiff, page),
+        )
+
+
+def read_geotags(path: str | os.PathLike) -> dict[str, Any]:
+    """Return the tags that put a file on a map: none, unless it is a GeoTIFF."""
+    from tifffile import TiffFile
+
+    with open(path, "rb") as file:
+        try:
+            return _geotags(TiffFile(file).pages[0])
+        except Exception:  # It is no TIFF, or one that `decode` will call damaged.
+            return {}
+
+
+def _geotags(page: Any) -> dict[str, Any]:
+    return {tag.name: tag.value for tag in page.tags if tag.code in _GEO_TAGS}
+
+
+def _find_image(tiff: Any) -> Any:
+    """Return the one series that is neither a thumbnail, an overview nor a mask."""
+    if not _is_whole(tiff):
+        raise ValueError("it is truncated or damaged.")
+    found = [
+        s for s in tiff.series if not (s.keyframe.is_reduced or s.keyframe.is_mask)
+    ]
+    if len(found) != 1:
+        raise _stack_error(f"{len(found)} separate images")
+    n_planes = found[0].size // found[0].keyframe.size
+    if None in found[0] or (tiff.imagej_metadata or {}).get("images", 1) > n_planes:
+        raise ValueError("it lacks planes that it announces. It may be truncated.")
+    return found[0]
+
+
+def _is_whole(tiff: Any) -> bool:
+    """Tell whether all pages, tags and pixels are there. tifffile skips what is not."""
+    file, layout = tiff.filehandle, tiff.tiff
+
+    def read(offset: int, code: str) -> int:
+        file.seek(offset)
+        return struct.unpack(code, file.read(struct.calcsize(code)))[0]
+
+    def is_whole(page: Any) -> bool:
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+        n_tags = read(page.offset, layout.tagnoformat)
+        return max(ends) <= file.size and len(page.aspage().tags) == n_tags
+
+    if not len(tiff.pages):
+        return False
+    has_next = read(tiff.pages.next_page_offset, layout.offsetformat)
+    return not has_next and is_whole(tiff.pages[0]) and is_whole(tiff.pages[-1])
+
+
+def _needs_gdal(page: Any) -> bool:
+    """Tell what tifffile misreads: LERC's own mask, and JPEG bands of no photo."""
+    if page.compression.name == "LERC":
+        return page.dtype.kind == "f"
+    is_photo = page.photometric.name in ("RGB", "YCBCR") and page.planarconfig == 1
+    return (
+        page.compression.name == "JPEG" and page.samplesperpixel == 3 and not is_photo
+    )
+
+
+def _is_lossy_webp(page: Any) -> bool:
+    if page.compression.name != "WEBP":
+        return False
+    page.parent.filehandle.seek(max(page.dataoffsets))
+    return page.parent.filehandle.read(16)[12:] != b"VP8L"
+
+
+def _read_series(series: Any) -> np.ndarray:
+    """Put rows, columns and bands in order; refuse depth, time and unnamed pages."""
+    axes, shape = series.axes, series.shape
+    others = [index for index, name in enumerate(axes) if name not in "YX"]
+    order = [axes.index("Y"), axes.index("X"), *others]
+    if axes == "QYX" and min(shape[:2]) > shape[2] * (1 if shape[2] <= 16 else 2):
+        # tifffile and scikit-image write an (H, W, bands) array as H slender pages.
+        order = [0, 1, 2]
+    elif [axes[index] for index in others if shape[index] > 1] not in (
+        [],
+        ["S"],
+        ["C"],
+    ):
+        raise _stack_error(f"shape {shape}, axes {axes!r}")
+    pixels = series.asarray().transpose(order)
+    return pixels.reshape(*pixels.shape[:2], -1)
+
+
+def _stack_error(content: str) -> ValueError:
+    return ValueError(
+        f"it is a multi-page stack ({content}), not one image. Read it with "
+        "tifffile.imread, and pass its pages as a list of images or, if they are "
+        "bands, as one array with the channels last."
+    )
+
+
+def _read_masks(tiff: Any, path: str | os.PathLike) -> list[np.ndarray]:
+    """Return GDAL's masks, from within the file and beside it. They are 0 in gaps."""
+    pages = [series.keyframe for series in tiff.series]
+    masks = [
+        np.atleast_3d(p.asarray()) for p in pages if p.is_mask and not p.is_reduced
+    ]
+    if (sidecar := Path(f"{path}.msk")).exists():
+        masks.append(decode_tiff(sidecar, keep_alpha=True).pixels)
+    return masks
+
+
+def _no_data_code(page: Any, path: str | os.PathLike) -> Any:
+    """Return the declared no-data value, if the pixels can have it."""
+    text, dtype = page.tags.valueof(NO_DATA_TAG, ""), page.dtype
+    if (sidecar := Path(f"{path}.aux.xml")).exists():
+        text = ElementTree.parse(sidecar).findtext("*/NoDataValue", text)
+    try:
+        code = int(text) if text.isdecimal() else float(text.replace(",", "."))
+    except ValueError:  # absent, or an infinity in the spelling of some C library
+        return None
+    if dtype.kind == "f":  # The extremes are often written with too few digits.
+        share = code / float(extreme := np.finfo(dtype).max)
+        if abs(abs(share) - 1) < 1e-5:
+            return extreme if code > 0 else -extreme
+        return None if abs(share) > 1 else dtype.type(code)
+    low, high = (
+        (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    return int(code) if low <= code <= high and code % 1 == 0 else None
+
+
+def _read_colormap(page: Any) -> np.ndarray:
+    # Entries are 16-bit by the standard, but some writers store 8.
+    return (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
+
+
+def _read_spacing(tiff: Any, page: Any) -> Spacing | None:
+    if tiff.is_ome:
+        sizes = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
+        if sizes is not None and {"PhysicalSizeY", "PhysicalSizeX"} <= {*sizes.attrib}:
+            sides = tuple(float(sizes.attrib[f"PhysicalSize{axis}"]) for axis in "YX")
+            return Spacing(sides, sizes.get("PhysicalSizeXUnit", "µm"))
+    unit = RESOLUTION_UNITS.get(page.resolutionunit)
+    unit = (tiff.imagej_metadata or {}).get("unit", unit)
+    ratios = [page.tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "XY"]
+    across, down = (n / d if d else 0 for n, d in ratios)
+    return from_density(across, down, unit)

@@ -1,0 +1,44 @@
+"""Pixels without a value: NaN among floats, and masked among integers."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+
+class MaskedImage(np.ma.MaskedArray):
+    """A masked array that `numpy.dstack` and its kin do not strip of its mask."""
+
+    def __array_function__(
+        self,
+        func: Callable,
+        types: Iterable[type],
+        args: Iterable[Any],
+        kwargs: Mapping[str, Any],
+    ) -> Any:
+        if func is not np.concatenate:
+            return super().__array_function__(func, types, args, kwargs)
+        arrays, *rest = args
+        values = func([np.ma.getdata(each) for each in arrays], *rest, **kwargs)
+        axis = rest[0] if rest else kwargs.get("axis", 0)
+        return MaskedImage(values, func([*map(np.ma.getmaskarray, arrays)], axis))
+
+
+def with_gaps(pixels: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
+    """Mark ``gaps`` in the way that suits the dtype."""
+    if gaps is None or not gaps.any():
+        return pixels
+    if pixels.dtype.kind == "f":
+        return np.where(gaps, np.nan, pixels)
+    return MaskedImage(pixels, np.broadcast_to(gaps, pixels.shape).copy())
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Convert like `numpy.asarray`, which would silently drop a mask."""
+    is_masked = isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
+    return values if is_masked else np.asarray(values)
+
+
+def as_floats(values: np.ndarray) -> np.ndarray:
+    """Return a plain float64 array, with NaN for any mask."""
+    return np.ma.filled(values.astype(np.float64), np.nan)
