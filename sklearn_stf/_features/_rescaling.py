@@ -16,7 +16,7 @@ def rescale(reader: TileReader, shape: Shape) -> TileReader:
         return reader
     axes = list(zip(reader.shape, shape, strict=True))
     edges = [box_edges(cell_centres(a, a / b), max(a / b, 1) / 2, a) for a, b in axes]
-    n, may_have_gaps = reader.source.n_channels, reader.source.dtype.kind == "f"
+    n, may_have_gaps = reader.source.n_channels, reader.source.may_have_gaps
 
     def fetch(key: tuple[slice, ...]) -> np.ndarray:
         rows, cols = (each[at] for each, at in zip(edges, key, strict=True))
