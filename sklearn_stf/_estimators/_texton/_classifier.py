@@ -111,8 +111,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         its pixels are as large as theirs, as in tiles of a slide or a map. "auto" is
         "frame" for RGB images whose classes favour the same parts of the frame.
     ignore_label : int or "auto", default="auto"
-        The id of unlabelled pixels. "auto" means -1, and refuses a 255 that may be
-        either a class or void.
+        The id of unlabelled pixels. Negative ids always are. "auto" adds none, and
+        refuses a 255 or a canvas that may be :ref:`no class <data>`.
     n_jobs : int, default=None
         The number of threads. None means 1, and -1 all cores.
     random_state : int, RandomState instance or None, default=None
