@@ -22,7 +22,7 @@ def spots(radius, seed):
 
 
 @pytest.mark.parametrize("n_images", [1, 4])
-@pytest.mark.parametrize("width", [1, 3, 9])
+@pytest.mark.parametrize("width", [1, 3, 13])
 @pytest.mark.parametrize(("canvas", "step"), [(0, 1), (255, 25)])
 def test_strokes_on_a_canvas(n_images, width, canvas, step):
     ids = step * (SCENES.target[:n_images].astype(int) + 1)

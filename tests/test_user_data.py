@@ -271,6 +271,9 @@ def test_lazy_maps_that_cannot_all_fit_are_refused_early(name, monkeypatch):
     with pytest.raises(MemoryError, match="it would take"):
         model.predict_proba(images)
     assert len(opened) == 16
+    monkeypatch.setattr("sklearn_stf._utils._limits.memory_size", lambda: 20_000)
+    with pytest.raises(MemoryError, match="it would take"):
+        model.predict_proba(images[:3])
 
 
 def test_columns_of_paths(tmp_path):

@@ -20,24 +20,28 @@ DEPTH = 32  # pixels within which a ray seeks the edge
 RADIUS, MAX_BANDS = 1, 6  # of the patch that describes a pixel
 BLOCK = 12  # pixels across the squares of the two folds
 N_NEIGHBORS = 15
-MIN_SKILL = 4  # standard errors above chance: classes that look alike prove nothing
+MIN_SHARE = 1 / 3  # of all pixels
+MIN_SKILL = 3  # standard errors above chance: classes that look alike prove nothing
 # Of that skill. Scribbles on photos and micrographs stay below, and dense masks above.
 MAX_CONTRAST = 0.45
+NOISE = 0.6  # of the contrast, from one pair
 
 _DIRECTIONS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
 
 Opener = Callable[[int], tuple[Source, Callable[[Region], np.ndarray]]]
 
 
-def check_painted(classes: np.ndarray, counts: np.ndarray, open_pair: Opener) -> None:
-    """Refuse a 0 or a highest id that fills most pixels, and looks like the others.
+def check_painted(
+    classes: np.ndarray, counts: np.ndarray, areas: np.ndarray, open_pair: Opener
+) -> None:
+    """Refuse a commonest id, if 0 or the highest, that looks like the others beside it.
 
     ``open_pair(i)`` returns an image, and what reads the class indices of its regions.
     """
     totals = counts.sum(axis=0)
     k = int(totals.argmax())
-    canvas, share = classes[k], totals[k] / totals.sum()
-    if len(classes) < 3 or share <= 0.5 or canvas not in (0, classes[-1]):
+    canvas, share = classes[k], totals[k] / areas[counts.any(axis=1)].sum()
+    if len(classes) < 3 or share < MIN_SHARE or canvas not in (0, classes[-1]):
         return
     pairs = [*_sample_pairs(np.delete(counts, k, axis=1), k, open_pair)]
     if pairs and _goes_on(*map(np.concatenate, zip(*pairs, strict=True))):
@@ -124,8 +128,9 @@ def _goes_on(
     )
     skill, skill_beyond = (hits / n_votes - chance) / (1 - chance)
     contrast = (seems_paint[0] - seems_paint[1]) / n_votes + (skill - skill_beyond) / 2
-    error = np.sqrt(chance / (1 - chance) / len(classes))
-    return bool(skill > MIN_SKILL * error and contrast < MAX_CONTRAST * skill)
+    is_skilled = skill > MIN_SKILL * np.sqrt(chance / (1 - chance) / len(classes))
+    doubt = NOISE / np.sqrt(len(classes))
+    return bool(is_skilled and contrast + doubt < MAX_CONTRAST * skill)
 
 
 def _nearest(distances: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ def burn(
 
     if crs and own_crs:
         outlines = shapely.transform(outlines, reproject)
-    labels = np.full(shape, -1, np.int64)
+    labels: np.ndarray = np.full(shape, -1, _signed(ids))
     shapes = [pair for pair in zip(outlines, ids, strict=True) if not pair[0].is_empty]
     features.rasterize(shapes, out=labels, transform=transform)
     return _check_overlap(labels, like)
@@ -84,9 +84,9 @@ def warp_labels(
     (_, own_crs, own_transform), (shape, crs, transform) = map(_read_grid, (path, like))
     if not (crs and own_crs):
         crs = own_crs = "EPSG:3857"  # GDAL needs one, and any will do for both
-    warped = np.empty(shape, np.int64)
+    warped: np.ndarray = np.empty(shape, _signed(labels))
     warp.reproject(
-        labels.astype(np.int64),
+        labels.astype(warped.dtype),
         warped,
         src_transform=own_transform,
         src_crs=own_crs,
@@ -104,6 +104,11 @@ def _read_grid(path: str | os.PathLike) -> tuple[tuple[int, int], Any, Any]:
             raise ValueError(f"'{path}' has no grid on a map. Georeference it first.")
         check_size(*dataset.shape)
         return dataset.shape, dataset.crs, dataset.transform
+
+
+def _signed(ids: np.ndarray) -> type:
+    """Return a small dtype that GDAL knows, with room for the ids and for -1."""
+    return np.int16 if ids.max(initial=0) < 2**15 else np.int64
 
 
 def _only(names: list[str], what: str, advice: str = "Export one alone.") -> str:

@@ -130,7 +130,8 @@ def check_labels(
             image = images.peek(i)
             return image, labels.open(i, image)
 
-        check_painted(labels.classes, labels.counts, open_pair)
+        areas = labels.shapes.prod(axis=1)
+        check_painted(labels.classes, labels.counts, areas, open_pair)
     return labels
 
 

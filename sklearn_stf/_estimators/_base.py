@@ -16,7 +16,7 @@ from .._features import TileReader
 from .._utils import check_result_size, thread_map
 from .._utils._sklearn import _check_feature_names_in, _fit_context
 
-N_FORECAST = 16  # lazy images between two forecasts of the memory that all will take
+N_SEEN = 16  # lazy images that stand for all others; fewer stand for the next alone
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -120,9 +120,9 @@ class ImageEstimatorMixin:
             sizes.append(result.nbytes)
             # The sizes of files are unknown until they are read, so those so far stand
             # for the rest.
-            if images.is_lazy and len(sizes) % N_FORECAST == 0:
-                rest = min(sizes) * (len(images) - len(sizes))
-                check_result_size(sum(sizes) + rest, np.uint8, "the maps")
+            if images.is_lazy and ((n := len(sizes)) < N_SEEN or n % N_SEEN == 0):
+                n_ahead = len(images) - n if n >= N_SEEN else n < len(images)
+                check_result_size(sum(sizes) + n_ahead * min(sizes), "u1", "the maps")
             return result
 
         return images.pack(thread_map(each, range(len(images)), self._n_jobs, task))

@@ -21,7 +21,7 @@ _HIDDEN = re.compile(r"\..*|__MACOSX|@eaDir")
 _NOT_DATA = re.compile(
     r"LICEN[CS]E|README|Icon\r|.*:Zone\.Identifier"
     r"|.*\.(aae|csv|db|ini|json|md|txt|xml|xmp|ya?ml)"
-    r"|.*\.(aux|hdr|msk|ovr|prj|qmd|qml|rpb|rrd|wld|[bgjpt].w|(bmp|gif|jpe?g|png|tiff?)w)",
+    r"|.*\.(aux|cpg|dbf|msk|ovr|prj|qmd|qml|rpb|rrd|wld|[bgjpt].w|(bmp|gif|jpe?g|png|tiff?)w)",
     re.IGNORECASE,
 )
 
