@@ -110,6 +110,11 @@ def test_tiff_loses_true_alpha_and_thumbnails(write):
     assert_array_equal(read_image(path), pixels[..., :3])
 
 
+def test_an_empty_fourth_band_hides_no_picture(write):
+    pixels = noise(6, 8, 4) * np.uint8([1, 1, 1, 0])
+    assert_array_equal(read_image(write(pixels, "a.tif")), pixels, strict=True)
+
+
 def test_stacks_are_refused(write):
     page = Image.fromarray(noise(20, 24))
     flipped, small = ImageOps.flip(page), page.resize((5, 5))

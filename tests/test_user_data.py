@@ -256,6 +256,7 @@ def test_opaque_alpha_is_no_channel_to_learn_from():
 @pytest.mark.parametrize("fourth", [0, 255, [0] * 9 + [128] + [255] * 22])
 def test_the_model_tells_whether_a_tiff_has_alpha_or_a_fourth_band(fourth, tmp_path):
     tile = np.dstack([X[0], np.full(Y[0].shape, fourth, np.uint8)])
+    tile[tile[..., 3] == 0] = 0
     tifffile.imwrite(path := tmp_path / "a.tif", tile)
     assert_array_equal(fitted("forest").predict([path])[0] == -1, tile[..., 3] == 0)
     bands = X[..., [0, 1, 2, 0]] // 2

@@ -34,4 +34,4 @@ def _has_alpha(image: Source) -> bool:
     if image.n_channels not in (2, 4):
         return False
     last = image.read()[..., -1]
-    return bool(last.any()) and is_alpha(last)
+    return is_alpha(last) and (image.n_channels == 4 or bool(last.any()))

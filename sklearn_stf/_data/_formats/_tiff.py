@@ -42,10 +42,7 @@ def decode_tiff(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
         gaps = [each == 0 for each in _read_masks(tiff, path)]
         if code is not None:
             gaps.append(pixels == code)
-        # GDAL and tifffile mark any fourth band as alpha by default, infrared included.
-        is_rgba = (space, pixels.shape[2], page.extrasamples) == ("RGB", 4, ())
-        is_marked = is_rgba or page.extrasamples[-1:] in _ALPHAS
-        if is_marked and not keep_alpha and is_alpha(pixels[..., -1]):
+        if not keep_alpha and _has_alpha(page, pixels):
             pixels, alpha = pixels[..., :-1], pixels[..., -1:]
             gaps = [alpha == 0, *(each[..., : pixels.shape[2]] for each in gaps)]
         missing = reduce(np.logical_or, gaps) if gaps else None
@@ -114,6 +111,16 @@ def _is_whole(tiff: Any) -> bool:
         return False
     has_next = read(tiff.pages.next_page_offset, layout.offsetformat)
     return not has_next and is_whole(tiff.pages[0]) and is_whole(tiff.pages[-1])
+
+
+def _has_alpha(page: Any, pixels: np.ndarray) -> bool:
+    """GDAL and tifffile mark any fourth band as alpha by default, infrared included."""
+    is_rgba = page.photometric.name == "RGB" and page.samplesperpixel == 4
+    if not (page.extrasamples[-1:] in _ALPHAS if page.extrasamples else is_rgba):
+        return False
+    others, last = pixels[..., :-1], pixels[..., -1]
+    # An empty band hides a blank tile, but not a picture.
+    return is_alpha(last) if last.any() else bool((others == others[0, 0]).all())
 
 
 def _needs_gdal(page: Any) -> bool:
