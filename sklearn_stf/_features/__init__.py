@@ -1,10 +1,12 @@
 """Planes of bytes made from images, their box means, and the tables to address them."""
 
+from ._components import Components
 from ._context import PROBABILITY, Context
 from ._feature_set import FeatureMaps, FeatureSet, channels_to_draw, share_grids
 from ._grid import UNSHIFTED, GridBoxes, ImageGrid
 from ._group import BRIGHTNESS, CUES, FeatureGroup
 from ._neighborhood import Neighborhood, radius_in_pixels
+from ._padded import PaddedStack
 from ._pyramid import Pyramid, PyramidStack
 from ._resampling import box_mean, pool, stretch
 from ._rescaling import rescale
