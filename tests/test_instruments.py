@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 from sklearn.pipeline import make_pipeline
 
-from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier
+from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, css_relabel
 from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import load_model, save_model
 from sklearn_stf.metrics import mean_iou
@@ -223,3 +223,19 @@ def test_of_many_bands_those_that_tell_a_class_keep_their_planes():
     assert len(bands) == 32
     assert {"color 41", "color 57"} <= {*bands}
     assert model.score([image], [truth]) > 0.9
+
+
+@pytest.mark.parametrize("band", [1, 4])
+def test_relabelling_follows_the_one_band_that_shows_the_classes(band):
+    (truth,), rng = blocks(1, 2, 16, 0)
+    truth = np.roll(truth.repeat(2, axis=0).repeat(2, axis=1), (3, 5), (0, 1))
+    image = gaussian_filter(rng.normal(size=(128, 128, 6)), (6, 6, 0))
+    image[..., band] = rng.normal(truth, 0.1)
+    blurred = gaussian_filter(np.eye(2)[truth] + rng.random((128, 128, 2)), (6, 6, 0))
+    proba = np.roll(blurred, 3, axis=1) ** 3
+    proba /= proba.sum(axis=2, keepdims=True)
+    before, after = (
+        np.mean(each.argmax(axis=2) != truth)
+        for each in (proba, css_relabel([image], [proba])[0])
+    )
+    assert after < before / 3

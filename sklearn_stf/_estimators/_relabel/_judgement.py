@@ -11,7 +11,7 @@ from ..._features import Components, TileReader
 from ._similarity import Refinement
 from ._structure import Structure
 
-N_PIXELS = 2**13  # that show the colours of the classes
+N_PIXELS = 2**13  # that show the bands of the classes; RGB needs none
 
 
 class Evidence(NamedTuple):
@@ -31,7 +31,8 @@ class Evidence(NamedTuple):
         tile = reader.read(region)
         if tile.missing is not None:
             levels[tile.missing] = 0
-        at = spread(region.shape, math.ceil(share * N_PIXELS))
+        n_pixels = 1 if reader.value_range.is_rgb else math.ceil(share * N_PIXELS)
+        at = spread(region.shape, n_pixels)
         own = levels[at]
         is_known = own.any(axis=1)
         pixels, classes = tile.pixels[at][is_known], own[is_known].argmax(axis=1)

@@ -57,14 +57,16 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         otherwise the three mixtures of bands that best tell the classes apart.
     reach : float, default=80
         The deviation, in pixels, of the Gaussian that weighs votes by distance. Votes
-        end at twice this. Refining shortens it, down to 8, where regions are small.
+        end at twice this. Refining shortens it where regions are small.
     bandwidth : float, default=0.5
-        The squared distance between histograms at which a vote falls to 1/e.
+        The squared distance between histograms at which a vote falls to 1/e. Mixtures
+        of bands get a quarter of it.
     voting : {"soft", "hard"}, default="soft"
         Whether a patch votes for every class, or only for its likeliest.
     refine : bool, default=True
         Whether pixels weigh the verdicts by colour. If False, each patch takes one
-        label, and thin classes are not spared.
+        label, thin classes are not spared, and bands are not mixed: over three become
+        their mean, the first and the last.
     rgb : bool or "auto", default="auto"
         Whether three channels are red, green and blue, or an instrument's bands. "auto"
         follows a forest that sees the images, or else asks if they share their detail.
