@@ -25,7 +25,7 @@ from ._candidates import Candidates, View
 SPLIT_SHARE = 1 / 25
 MIN_SPLIT_SAMPLES = 4000  # for all nodes of a free tree to share
 LEVEL_SHARE = 1 / 8
-MIN_LEVEL_SAMPLES, MAX_LEVEL_SAMPLES = 160, 10_000  # each level of a tree sees them all
+MIN_LEVEL_SAMPLES, MAX_LEVEL_SAMPLES = 160, 25_000  # each level of a tree sees them all
 HEAT_SAMPLES, HEAT_SIZE = 512, 64  # and the candidates that compete on them
 FINAL_TRIALS = 8  # thresholds of a finalist, for each that a candidate has
 MIN_DOUBT = 0.001  # gives the easiest samples a chance too
