@@ -69,14 +69,14 @@ class Survey:
             return self
         values, levels, classes = self._sample_classes(labels)
         n_channels, sizes = value_range.n_channels, np.bincount(classes)
-        shares = np.zeros((2, n_channels * 256))  # the largest two of any classes
-        for own in np.split(
-            levels + 256 * np.arange(n_channels), np.cumsum(sizes)[:-1]
-        ):
-            share = np.bincount(own.ravel(), None, n_channels * 256) / max(len(own), 1)
-            shares[1] = np.maximum(shares[1], np.minimum(shares[0], share))
-            shares[0] = np.maximum(shares[0], share)
-        merged = np.flatnonzero((shares[0] >= CROWDED) & (shares[1] >= SHARED))
+        is_crowded, n_sharing = np.zeros((2, n_channels * 256), np.int16)
+        bins = levels + 256 * np.arange(n_channels)
+        for own in np.split(bins, np.cumsum(sizes)[:-1]):
+            counts = np.bincount(own.ravel())
+            shared = np.flatnonzero(counts >= SHARED * len(own))
+            n_sharing[shared] += 1
+            is_crowded[shared] |= counts[shared] >= CROWDED * len(own)
+        merged = np.flatnonzero(is_crowded & (n_sharing > 1))
         curved = {
             int(k)
             for k, level in zip(*np.divmod(merged, 256), strict=True)
