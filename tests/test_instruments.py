@@ -239,3 +239,12 @@ def test_relabelling_follows_the_one_band_that_shows_the_classes(band):
         for each in (proba, css_relabel([image], [proba])[0])
     )
     assert after < before / 3
+
+
+def test_lines_far_from_the_middle_of_a_large_image_are_spared():
+    truth, rng = np.zeros((1200, 1200), int), np.random.default_rng(0)
+    truth[20:380:30] = 1
+    image = rng.normal(100 + 60 * truth, 10).astype(np.uint8)
+    strokes = np.where(np.arange(1200) % 100, -1, truth)
+    model = CSSRelabeler(forest()).fit([image], [strokes])
+    assert model.structure_.protection.tolist() == [0, 1]

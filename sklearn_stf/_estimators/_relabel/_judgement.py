@@ -6,11 +6,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._data import Region, ValueRange, spread
+from ..._data import Images, Region, Shape, ValueRange, spread
 from ..._features import Components, TileReader
 from ._similarity import Refinement
 from ._structure import Structure
 
+N_JUDGED, JUDGED_SIDE = 8, 384  # windows that show the structure, and their pixels
+JUDGED_SHARE = 1 / 4  # of an image, from which it gets a further window
+GOLDEN = (5**0.5 - 1) / 2  # steps of it leave no gap, however many there are
 N_PIXELS = 2**13  # that show the bands of the classes; RGB needs none
 
 
@@ -37,6 +40,26 @@ class Evidence(NamedTuple):
         is_known = own.any(axis=1)
         pixels, classes = tile.pixels[at][is_known], own[is_known].argmax(axis=1)
         return cls(Structure.tally(levels), pixels, classes)
+
+
+def choose_images(images: Images) -> list[int]:
+    """Pick the images that show the classes' structure, and keep them at hand."""
+    if images.is_table:
+        return []
+    n = N_JUDGED * JUDGED_SIDE**2 // math.prod(images.full_shape(0))
+    images.pinned = set(images.survey(min(max(n, 1), N_JUDGED)))
+    for i in images.pinned:
+        images.peek(i)
+    return sorted(images.pinned)
+
+
+def choose_windows(shape: Shape, n_images: int) -> list[Region]:
+    """Return the middle of an image, or windows all over a large one."""
+    sides = np.minimum(shape, JUDGED_SIDE)
+    n = max(min(int(JUDGED_SHARE * math.prod(shape / sides)), N_JUDGED // n_images), 1)
+    places = np.c_[(np.arange(n) + 0.5) / n, (np.arange(n) * GOLDEN + 0.5) % 1]
+    starts = (places * (shape - sides)).astype(int)
+    return [Region(tuple(at.tolist()), tuple((at + sides).tolist())) for at in starts]
 
 
 def judge(parts: Iterable[Evidence], is_rgb: bool) -> tuple[Structure, Refinement]:

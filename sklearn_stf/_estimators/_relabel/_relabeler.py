@@ -1,6 +1,6 @@
 """Relabelling by colour self-similarity, as an estimator and as a function."""
 
-import math
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -11,7 +11,6 @@ from ..._data import (
     Images,
     ImageSequence,
     Region,
-    Shape,
     Survey,
     ValueRange,
     check_images,
@@ -27,11 +26,9 @@ from .._texton._classifier import SemanticTextonForestClassifier
 from .._texton._framing import at_full_size, at_working_size
 from .._texton._inference import class_predictor
 from .._wrappers import ignored_label, unwrap
-from ._judgement import Evidence, judge
+from ._judgement import Evidence, choose_images, choose_windows, judge
 from ._similarity import Refinement, Similarity
 from ._structure import Structure
-
-N_JUDGED, JUDGED_SIDE = 8, 384  # images that show the classes' structure, and pixels
 
 
 class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator):
@@ -185,7 +182,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             The fitted estimator.
         """
         images = check_images(X)
-        judged = _choose_judged(images)
+        judged = choose_images(images)
         estimator = clone(self.estimator)
         is_ours = type(estimator).__module__.startswith("sklearn_stf.")
         self.estimator_ = estimator.fit(images if is_ours else X, y)
@@ -198,15 +195,17 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         self.classes_ = np.asarray(self.estimator_.classes_)
         self.ignore_label_ = ignored_label(self.estimator_)
 
-        def collect(i: int) -> Evidence:
+        def collect(i: int) -> list[Evidence]:
             inner, colors, _ = self._before(images, i)
-            middle = _middle(colors.shape)
-            proba = inner.predict(middle).proba(middle)
-            return Evidence.collect(proba, colors, middle, 1 / len(judged))
+            windows = choose_windows(colors.shape, len(judged))
+            share = 1 / (len(judged) * len(windows))
+            return [
+                Evidence.collect(inner.predict(at).proba(at), colors, at, share)
+                for at in windows
+            ]
 
-        parts = thread_map(collect, judged, self._n_jobs) or [
-            Evidence(np.zeros((4, len(self.classes_))), np.empty(0), np.empty(0))
-        ]
+        nothing = Evidence(np.zeros((4, len(self.classes_))), *np.empty((2, 0)))
+        parts = [*chain(*thread_map(collect, judged, self._n_jobs))] or [nothing]
         self.structure_, self._refinement = judge(parts, self.value_range_.is_rgb)
         return self
 
@@ -336,24 +335,6 @@ def _similarity(
     if protection is None:
         protection = np.zeros(n, np.float32)
     return Similarity(*sizes, params.voting, params.refine, rule, protection)
-
-
-def _choose_judged(images: Images) -> list[int]:
-    """Pick the images that show the classes' structure, and keep them at hand."""
-    if images.is_table:
-        return []
-    n = N_JUDGED * JUDGED_SIDE**2 // math.prod(images.full_shape(0))
-    images.pinned = set(images.survey(min(max(n, 1), N_JUDGED)))
-    for i in images.pinned:
-        images.peek(i)
-    return sorted(images.pinned)
-
-
-def _middle(shape: Shape) -> Region:
-    start = tuple(max(size - JUDGED_SIDE, 0) // 2 for size in shape)
-    return Region(
-        start, tuple(size - at for size, at in zip(shape, start, strict=True))
-    )
 
 
 def _check_size(shape: tuple[int, ...], reader: TileReader, name: str) -> None:

@@ -116,35 +116,35 @@ class ObliviousGrower:
     ) -> Grown:
         """Grow a tree that parts the samples on which ``proba`` errs."""
         nodes, n_thresholds = self._next_candidates(), self._params.n_thresholds
-        n_jobs = self._params.n_jobs
         draw = partial(self._draw_hard, samples, classes, proba, doubt + MIN_DOUBT)
-        n = min(
-            max(int(LEVEL_SHARE * len(doubt)), MIN_LEVEL_SAMPLES), MAX_LEVEL_SAMPLES
-        )
+        n = int(LEVEL_SHARE * len(doubt))
+        n = min(max(n, MIN_LEVEL_SAMPLES), MAX_LEVEL_SAMPLES)
+        # Reading features is the cost, so many samples judge only a few finalists.
         if n > 2 * HEAT_SAMPLES and len(nodes) > HEAT_SIZE:
-            # Reading features is the cost, so many samples judge only a few finalists.
-            few = draw(HEAT_SAMPLES)
-            heats = [nodes[part] for part in batches(len(nodes), HEAT_SIZE)]
-            ends = [self._draw_ends(heat, few, n_thresholds) for heat in heats]
-            results = thread_map(
-                lambda k: self._choose(heats[k], few, ends[k]),
-                range(len(heats)),
-                count_threads(n_jobs, HEAT_SAMPLES * len(nodes) / THREAD_TESTS),
-            )
-            winners = [heat[each[0]] for heat, each in zip(heats, results, strict=True)]
-            if sum(map(len, winners)):
-                nodes, n_thresholds = (
-                    np.concatenate(winners, dtype=nodes.dtype),
-                    FINAL_TRIALS * n_thresholds,
-                )
+            finalists = self._hold_heats(nodes, draw(HEAT_SAMPLES))
+            if len(finalists):
+                nodes, n_thresholds = finalists, FINAL_TRIALS * n_thresholds
         hard = draw(n)
-        chosen, thresholds, gains = self._choose(
-            nodes, hard, self._draw_ends(nodes, hard, n_thresholds)
-        )
+        ends = self._draw_ends(nodes, hard, n_thresholds)
+        chosen, thresholds, gains = self._choose(nodes, hard, ends)
         levels = nodes.take(chosen)
         levels["threshold"], levels["gain"] = thresholds, gains * hard.weight
         descend = partial(descend_levels, levels=levels)
-        return unfold(levels), _in_parts(descend, samples, len(levels), n_jobs)
+        leaves = _in_parts(descend, samples, len(levels), self._params.n_jobs)
+        return unfold(levels), leaves
+
+    def _hold_heats(self, nodes: np.ndarray, hard: Gradients) -> np.ndarray:
+        """Return the candidates that make a tree of their own heat."""
+        heats = [nodes[part] for part in batches(len(nodes), HEAT_SIZE)]
+        ends = [self._draw_ends(h, hard, self._params.n_thresholds) for h in heats]
+
+        def hold(k: int) -> np.ndarray:
+            return heats[k].take(self._choose(heats[k], hard, ends[k])[0])
+
+        worth = hard.samples.size * len(nodes) / THREAD_TESTS
+        n_threads = count_threads(self._params.n_jobs, worth)
+        winners = thread_map(hold, range(len(heats)), n_threads)
+        return np.concatenate(winners, dtype=nodes.dtype)
 
     def _draw_hard(
         self,
