@@ -28,6 +28,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_stf._data import _masks, _readers
 from sklearn_stf.io import ImageSequence
+from sklearn_stf.metrics import get_scorer
 
 FORMS = {
     "uint16": X.astype(np.uint16) * 257,
@@ -341,3 +342,16 @@ def test_the_masks_of_a_dask_array_are_gaps():
     with config_context(working_memory=0.005):  # so that it is not read whole
         labels = fitted("forest").predict([chunked])[0]
     assert_array_equal(labels == -1, GAPS[0].any(axis=2))
+
+
+@every_segmenter
+@pytest.mark.parametrize("form", ["nan", "masked", "lazy"])
+def test_labels_in_gaps_are_not_scored(name, form):
+    model, gaps = fitted(name), np.broadcast_to(np.arange(32) < 12, Y[:3].shape)
+    images = np.ma.masked_where(np.stack([gaps] * 3, axis=-1), X[:3])
+    images = (images / 255).filled(np.nan) if form == "nan" else images
+    hits = np.array([*model.predict(images)]) == Y[:3]
+    images = ImageSequence(images, np.ma.copy) if form == "lazy" else images
+    assert model.score(images, Y[:3]) == pytest.approx(hits[~gaps].mean())
+    scorer, y = get_scorer("mean_iou"), np.where(gaps, -1, Y[:3].astype(int))
+    assert scorer(make_pipeline(model), images, Y[:3]) == scorer(model, images, y)

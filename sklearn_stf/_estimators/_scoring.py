@@ -26,7 +26,7 @@ from .._data._tally import count_pairs
 from .._utils import batches, checkpoint
 from .._utils._sklearn import _check_sample_weight, _safe_indexing
 from ._numbering import check_known, check_names
-from ._wrappers import ignored_label, innermost_segmenter
+from ._wrappers import ignored_label, innermost_segmenter, unwrap
 
 BATCH_SIZE = 16  # lazy images per prediction: enough for the threads to share
 
@@ -114,6 +114,8 @@ def compare_with_truth(
         check_pairs(Items[Any](as_items(source, "X")).paths(), maps.paths())
         for start, predicted in _predict_in_batches(estimator, source):
             pairs.update(_count_maps(maps, LabelMaps(predicted), start, weights))
+    if hasattr(unwrap(estimator)[1], "ignore_label_"):  # predicted in gaps alone
+        pairs = Counter({pair: n for pair, n in pairs.items() if pair[1] != ignored})
     confusion = _tabulate(pairs, ignored)
     check_names(getattr(inner, "target_names_in_", None), maps.names)
     if hasattr(inner, "classes_"):
@@ -206,7 +208,8 @@ def _tabulate(pairs: Counter, ignored: int) -> Confusion:
     is_class = is_labelled(ids, ignored)
     if not (is_scored := is_class[:, 0] & (counts > 0)).any():
         raise ValueError(
-            f"There is no labelled pixel to score: the ignored label is {ignored}."
+            f"There is no labelled pixel to score: the ignored label is {ignored}, "
+            "and the gaps of an image do not count."
         )
     if not is_class[is_scored].all():
         ids = np.where(is_class, ids, ignored)

@@ -110,7 +110,7 @@ class SegmenterMixin(ImageEstimatorMixin):
         Returns
         -------
         float
-            Pixel accuracy, pooled over all images.
+            Pixel accuracy, pooled over all images. Their gaps do not count.
         """
         return compare_with_truth(self, X, y, sample_weight).pixel_accuracy()
 
