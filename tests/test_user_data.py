@@ -318,6 +318,9 @@ def test_any_void_is_left_out_of_fit_and_score(void):
         ([0, 1, 2], [1, 2, 3], "ids 3, which are not among"),
         ([1, 2, 3], [0, 1, 2], "ids 0, which are not among"),
         ([0, 1, 2], [0, 100, 200], "ids 100, 200, which are not among"),
+        ([0, 1, 2], [0, 10, 20], "ids 10, 20, which are not among"),
+        ([0, 1, 2], [10, 11, 12], "ids 10, 11, 12, which are not among"),
+        ([0, 1, 0], [1, 2, 1], "ids 2, which are not among"),
         ([0, 255, 0], [0, 1, 0], "ids 1, which are not among"),
         ([0, 1, 0], [0, 255, 0], "255 is ambiguous"),
     ],
@@ -327,6 +330,24 @@ def test_truth_that_is_numbered_otherwise_is_refused(trained, given, message):
     model = make("forest").fit(X, np.take(trained, classes))
     with pytest.raises(ValueError, match=message):
         model.score(X, np.take(given, classes))
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        ([0, 1, 0], [0, 2, 0]),
+        ([0, 1, 2], [0, 1, 3]),
+        ([0, 1, 2], [0, 5, 4]),
+        ([1, 2, 2], [11, 11, 11]),
+        ([0, 1, 2], [1, 1, 7]),
+        ([0, 128, 0], [0, 128, 255]),
+        ([0, 255, 0], [0, 128, 0]),
+    ],
+)
+def test_classes_that_training_lacked_score_as_errors(trained, given):
+    classes = np.unique(Y, return_inverse=True)[1]
+    model, y = make("forest").fit(X, np.take(trained, classes)), np.take(given, classes)
+    assert model.score(X, y) == pytest.approx(np.mean(model.predict(X) == y))
 
 
 def test_many_bands_with_gaps():

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from .._data._ids import VOID_CODES, ambiguous_void, list_ids
+from .._data._ids import APART, list_ids, resolve_ignored
+
+GREY = 100  # ids that were chosen to be seen reach this
+MIN_GAIN, MIN_SHARE = 1 / 3, 1 / 3  # in a class's recall, and of the classes that move
 
 
 def check_names(fitted: Any, given: Any) -> None:
@@ -24,17 +26,39 @@ def check_known(
     labels: np.ndarray, matrix: np.ndarray, classes: np.ndarray, ignore_label: Any
 ) -> None:
     """Refuse ids that the model lacks, unless they may be classes that it never met."""
-    support, is_class = matrix.sum(axis=1), np.isin(labels, classes)
-    truth, unknown = labels[support > 0], labels[(support > 0) & ~is_class]
-    if len(unknown) == 0:
+    truth, classes = labels[matrix.any(axis=1)], classes.astype(np.int64)
+    if len(unknown := np.setdiff1d(truth, classes)) == 0:
         return
-    if unknown[-1] in VOID_CODES and ignore_label != -1 and unknown[-1] > max(classes):
-        raise ambiguous_void(unknown[-1], classes)
-    # Matching ids anew would help a new class, but leave the known ones where they are.
-    matched = matrix[linear_sum_assignment(matrix, maximize=True)].sum()
-    is_moved = matched - support[~is_class].sum() > 2 * matrix.trace()
-    if is_moved or len(truth) <= len(classes) <= 2 * len(unknown):
+    if ignore_label != -1 and unknown[-1] > classes[-1]:
+        resolve_ignored(np.union1d(truth, classes), "auto")  # as fit would have
+    low, high = sorted([truth[-1], classes[-1]])
+    are_greys = high >= max(GREY, APART * low) and low > 0
+    if (are_greys and not np.intersect1d(truth, classes).any()) or _fits_renumbered(
+        labels, matrix, classes
+    ):
         raise ValueError(
             f"y has the ids {list_ids(unknown)}, which are not among the model's "
-            f"classes, {list_ids(classes)}. Number the classes as in training."
+            f"classes, {list_ids(classes)}. Number the classes as in training. If they "
+            "are new classes, give the predictions to a metric."
         )
+
+
+def _fits_renumbered(
+    labels: np.ndarray, matrix: np.ndarray, classes: np.ndarray
+) -> bool:
+    """Tell whether the truth fits far better if shifted, or matched rank by rank.
+
+    Any other matching would also flatter a model that is merely wrong.
+    """
+    truth, rows = labels[matrix.any(axis=1)], matrix[matrix.any(axis=1)]
+
+    def recalls(ids: np.ndarray) -> np.ndarray:
+        return rows.sum(axis=1, where=ids[:, None] == labels) / rows.sum(axis=1)
+
+    for ids in truth - 1, truth + 1, truth - truth[0] + classes[0], classes:
+        if len(ids) == len(truth) and not truth[ids == truth].any():
+            moves = (ids != truth) & np.isin(ids, classes)
+            gains = (recalls(ids) - recalls(truth))[moves]
+            if np.sum(gains > MIN_GAIN) >= max(2, len(gains) * MIN_SHARE):
+                return True
+    return False
