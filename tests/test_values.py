@@ -217,3 +217,16 @@ def test_photos_follow_scikit_image():
 def test_damaged_range_is_refused(damage):
     with pytest.raises(ValueError, match="ValueRange do not fit"):
         replace(ValueRange.photos(), **damage)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_no_training_image_is_too_dark_wherever_it_stands(dtype):
+    bright = np.random.default_rng(0).integers(9000, 60_000, (64, 64)).astype(dtype)
+    dark = bright // 30
+    for i in range(6):
+        images = [bright] * 40
+        images[i] = dark
+        assert convert(learn(*images), dark).max() < 10
+    with pytest.raises(ValueError, match="merely dark"):
+        convert(learn(*[bright] * 40), dark)
+    assert convert(learn(bright / 65535), dark / 65535).max() < 10

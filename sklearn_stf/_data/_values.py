@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 from typing import Self
 
@@ -25,6 +26,7 @@ CONVENTION = (
     "Between dtypes, scikit-image's convention applies: white is 1.0 as float, 255 as "
     "uint8 and 65535 as uint16."
 )
+IF_DARK = " If it is merely dark, fit and predict on floats scaled to 0 to 1."
 
 UNIT = 1.25  # white as a float, with the overshoot of interpolation
 RUN = 128  # pixels converted in one loop
@@ -98,8 +100,13 @@ class ValueRange(Record):
         ceiling = float(max(high.max(), np.max(extents)))
         slack = TOLERANCE * (ceiling - floor)
         is_rgb = len(low) == 3 and not images.is_table
-        medians = (_median(sample) for sample in samples if len(sample))
-        dimmest = min(medians) if high.max() > DEEP else None
+        dimmest = None
+        if high.max() > DEEP and not images.is_table:
+            if len(samples) < len(images):  # or fit would refuse a dark one of its own
+                glance = partial(_glance, images, kind)
+                jobs = n_jobs if images.is_lazy else 1
+                samples += thread_map(glance, range(len(images)), jobs)
+            dimmest = min(_median(sample) for sample in samples if sample.size)
         # What starts at black has no use for negative values, as of z-scores.
         floor -= slack if low.any() or floor else (UNIT - 1) * ceiling
         ends = low, high, floor, ceiling + slack
@@ -184,12 +191,13 @@ class ValueRange(Record):
             return image
         values = image.sample(max(JUDGED_PIXELS, JUDGED_VALUES // self.n_channels))
         if values.size and not self._is_on_scale(image, values):
+            is_dark = self.dimmest and _median(values) < self.dimmest
             raise ValueError(
                 f"Expected values on the scale of this model's range, "
                 f"{self.low.min():.6g} to {self.high.max():.6g} as {self.kind}, but "
                 f"{name} has {image.dtype} values from about {values.min():.6g} to "
                 f"{values.max():.6g}, whose scale cannot be known. Convert all images "
-                f"to that dtype and scale. {CONVENTION}"
+                f"to that dtype and scale. {CONVENTION}{IF_DARK if is_dark else ''}"
             )
         return image
 
@@ -233,6 +241,14 @@ class ValueRange(Record):
 def _median(values: np.ndarray) -> float:
     some = np.abs(values[:: values.size // JUDGED_VALUES + 1]).ravel()
     return float(np.partition(some, len(some) // 2)[len(some) // 2])
+
+
+def _glance(images: Images, kind: str, i: int) -> np.ndarray:
+    """Return the median of an image in the units of ``kind``, unless it is all gaps."""
+    image = images.peek(i)
+    values = image.sample(max(JUDGED_PIXELS, JUDGED_VALUES // image.n_channels))
+    medians = [_median(values)] if values.size else []
+    return np.multiply(medians, _factor(_kind(image.dtype), kind))
 
 
 def _kind(dtype: np.dtype) -> str:
