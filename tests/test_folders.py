@@ -166,3 +166,14 @@ def test_names_that_do_not_correspond_or_are_reused_prove_nothing(tmp_path):
     for use in model.fit, model.score, pixel_accuracy:
         with pytest.raises(ValueError, match=r"paired wrongly: '\S*[14]\.png'"):
             use(X, y)
+
+
+@pytest.mark.parametrize("odd", ["2_mask_v2.png", "2_mask (1).png", "2_fixed.png"])
+def test_a_corrected_mask_may_have_a_longer_name(odd, tmp_path):
+    images = fill(tmp_path / "x", [f"{i}.png" for i in range(4)])
+    labels = fill(tmp_path / "y", ["0_mask.png", "1_mask.png", odd, "3_mask.png"])
+    folder = load_segmentation_folder(images, labels)
+    model = PixelClassifier(patch_size=1).fit(folder.data, folder.target)
+    assert model.classes_.tolist() == [0, 1, 2, 3]
+    with pytest.raises(ValueError, match="paired wrongly"):
+        model.fit(folder.data[[0, 1, 3]], folder.target[[1, 0, 3]])

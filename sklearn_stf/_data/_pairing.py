@@ -71,7 +71,9 @@ def check_pairs(images: Sequence[str | None], labels: Sequence[str | None]) -> N
     if 2 * sum(key in known for key in theirs) < len(pairs):
         return  # the names do not correspond
     for (image, label), key, other in zip(pairs, own, theirs, strict=True):
-        if key != other and (other in known or _numbers(key) != _numbers(other)):
+        # One name may have a further number, as a corrected "5_mask_v2" does.
+        shorter, longer = sorted([_numbers(key), _numbers(other)], key=len)
+        if key != other and (other in known or shorter != longer[: len(shorter)]):
             raise ValueError(
                 f"The files look paired wrongly: '{image}' has the labels '{label}'. "
                 "Sorting two lists can put them in different orders: pair them with "
