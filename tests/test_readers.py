@@ -352,3 +352,13 @@ def test_no_flipped_bit_of_a_png_gives_other_labels(write):
 def test_jpeg_equals_pillows(options, write):
     with Image.open(path := write(noise(20, 30, 3), "a.jpg", **options)) as image:
         assert_allclose(read_image(path), image, atol=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("a.png", 0), ("a.png", b"\0\xff\x80"), ("a.gif", 0)]
+)
+def test_the_transparent_entry_of_a_palette_is_unlabelled(name, key, tmp_path):
+    paletted(IDS, PALETTE).save(path := tmp_path / name, transparency=key)
+    assert_array_equal(read_labels(path), np.take([-1, 1, 2], IDS))
+    assert_array_equal(read_labels(path, PALETTE[1:]), np.take([-1, 0, 1], IDS))
+    assert_array_equal(read_image(path), PALETTE[IDS])

@@ -51,7 +51,8 @@ def decode_gif(path: str | os.PathLike) -> Raster:
     if raster.colormap is None or not is_grey(raster.colormap):
         return raster
     # GIF writers renumber grey levels, so these indices mean nothing.
-    return Raster(raster.colormap[:, 0].take(raster.pixels))
+    greys = raster.colormap[:, 0].take(raster.pixels)
+    return Raster(greys, transparent=raster.transparent)
 
 
 def decode_webp(path: str | os.PathLike) -> Raster:
@@ -76,16 +77,19 @@ def _check(image: Any) -> Any:
 def _as_raster(image: Any, pixels: np.ndarray) -> Raster:
     from PIL.Image import Image
 
-    pixels, colormap = np.atleast_3d(pixels), None
+    pixels, colormap, transparent = np.atleast_3d(pixels), None, None
     if image.mode == "P":
         colormap = np.zeros((256, 3), np.uint8)
         entries = image.getpalette()
         colormap.flat[: len(entries)] = entries
+        if image.has_transparency_data:
+            transparent = np.atleast_3d(image.convert("RGBA").getchannel("A")) == 0
     across, down = image.info.get("dpi", (0, 0))
     return Raster(
         pixels,
         colormap=colormap,
         has_alpha=pixels.shape[2] in (2, 4),
+        transparent=transparent,
         # The PNG class's own getexif would decode a 16-bit file a second time.
         orientation=Image.getexif(image).get(ORIENTATION_TAG, 1),
         spacing=from_density(across, down, "inch"),
