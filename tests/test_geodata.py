@@ -154,3 +154,13 @@ def test_a_georeference_is_never_dropped(scene, tmp_path, monkeypatch):
     with pytest.raises(ImportError, match="the extra 'geo'"):
         write_labels(tmp_path / "a.tif", EXPECTED, like=scene)
     assert [path.name for path in tmp_path.iterdir()] == ["scene.tif"]
+
+
+@pytest.mark.parametrize("suffix", ["shp", "geojson", "gpkg"])
+def test_a_column_of_text_may_hold_ids_but_no_blank(suffix, scene, tmp_path):
+    path = write_shapes(tmp_path / f"a.{suffix}", code=["7", "300", "7"])
+    assert_array_equal(read_labels(path, like=scene), EXPECTED)
+    assert read_labels(path, like=scene, target_names=["7", "300"]).max() == 1
+    path = write_shapes(tmp_path / f"b.{suffix}", code=["wood", "", "wood"])
+    with pytest.raises(ValueError, match="1 of its shapes have no value"):
+        read_labels(path, like=scene)

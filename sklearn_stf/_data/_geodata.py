@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -125,8 +126,11 @@ def _as_ids(
     if column not in table:
         raise ValueError(f"it has no column {column!r}, but {[*table]}. {advice}")
     values = table[column]
-    if n_empty := pd.isna(values).sum():
+    if n_empty := np.sum(pd.isna(values) | (values == "")):
         raise ValueError(f"{n_empty} of its shapes have no value in {column!r}.")
+    if names is None:
+        with suppress(ValueError, TypeError):  # a new column of a GIS is often text
+            values = values if values.dtype != object else pd.to_numeric(values)
     if values.dtype.kind in "buif":
         return as_integers(values, f"its column {column!r}").clip(-1)
     return np.array(number_names(values, sorted({*values}) if names is None else names))
