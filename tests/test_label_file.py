@@ -99,3 +99,21 @@ def test_the_mask_of_an_earlier_file_does_not_outlive_it(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif.msk", np.zeros((2, 3), np.uint8))
     write_labels(tmp_path / "a.tif", LABELS)
     assert_array_equal(read_labels(tmp_path / "a.tif"), LABELS)
+
+
+def test_labels_never_replace_their_image(tmp_path):
+    tifffile.imwrite(image := tmp_path / "a.tif", np.full((2, 3), 9.5))
+    for path in image, tmp_path / ".." / tmp_path.name / "a.tif":
+        with pytest.raises(ValueError, match="overwrite their image"):
+            write_labels(path, LABELS, like=image)
+    assert_array_equal(tifffile.imread(image), np.full((2, 3), 9.5))
+
+
+def test_an_atomic_spacing_needs_a_tiff(tmp_path):
+    options = {"imagej": True, "resolution": (20, 20), "metadata": {"unit": "nm"}}
+    tifffile.imwrite(image := tmp_path / "a.tif", np.zeros((2, 3), "u1"), **options)
+    with pytest.raises(ValueError, match="so fine a spacing"):
+        write_labels(tmp_path / "b.png", LABELS, like=image)
+    write_labels(tmp_path / "b.tif", LABELS, like=image)
+    with tifffile.TiffFile(tmp_path / "b.tif") as file:
+        assert file.pages[0].resolution == (20, 20)

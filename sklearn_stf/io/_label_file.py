@@ -20,7 +20,8 @@ from .._data._label_maps import as_map, check_same_size
 from .._utils import replacing
 
 _INCHES = {"inch": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "nm": 1 / 25.4e6}
-_INCHES |= dict.fromkeys(["micron", "um", "µm", "\\u00B5m"], 1 / 25.4e3)
+_INCHES |= dict.fromkeys(["micron", "microns", "um", "µm", "\\u00B5m"], 1 / 25.4e3)
+_MAX_DPI = 2**31 * 0.0254  # a PNG counts the pixels in a metre
 
 
 def write_labels(
@@ -44,7 +45,7 @@ def write_labels(
         Integer ids. Negative and masked ones are unlabelled.
     like : str or path-like, default=None
         The image, of the same size, whose georeference or pixel spacing the file takes.
-        A georeference needs a TIFF, and the extra ``geo``.
+        It is never overwritten. A georeference needs a TIFF, and the extra ``geo``.
     void : int, default=-1
         One more id that is unlabelled, such as a segmenter's ``ignore_label_``.
 
@@ -60,6 +61,8 @@ def write_labels(
     suffix = Path(path).suffix.lower()
     if suffix not in (".png", ".tif", ".tiff"):
         raise ValueError(f"Expected a path that ends in .png or .tif, got '{path}'.")
+    if like is not None and Path(path).exists() and Path(path).samefile(like):
+        raise ValueError(f"The labels would overwrite their image '{like}'.")
     pixels, no_data = _encode(as_map(labels, "labels"), void)
     with replacing(path) as draft:
         if like is not None and is_georeferenced(like):
@@ -108,6 +111,8 @@ def _write_png(
         if spacing.unit not in _INCHES:
             raise ValueError(f"A PNG has no unit {spacing.unit!r}. Write a .tif.")
         options["dpi"] = [1 / (s * _INCHES[spacing.unit]) for s in spacing.sides[::-1]]
+        if max(options["dpi"]) > _MAX_DPI:
+            raise ValueError("A PNG has no room for so fine a spacing. Write a .tif.")
     Image.fromarray(pixels).save(path, "PNG", **options)
 
 
