@@ -1,6 +1,7 @@
 """Measure time and peak memory on large inputs, each in a process of its own.
 
-DATA holds camvid/<split>/images and labels. Large inputs are made from its frames.
+DATA holds camvid/<split>/images and labels. Large inputs are made from its frames,
+and from science/alloy, which is laid out as instruments.py says.
 Memory is read from /proc, so this runs on Linux.
 """
 
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import zarr
 from _common import N_JOBS, load, measure, run_parts, show
 from PIL import Image
 from sklearn.pipeline import make_pipeline
@@ -21,7 +23,9 @@ from sklearn_stf import (
     GeometricContextTransformer,
     LocationForestClassifier,
     SemanticTextonForestClassifier,
+    predict_lazily,
 )
+from sklearn_stf.io import read_labels, write_labels
 
 
 def measure_apart(function: Callable, *args: Any) -> dict[str, float]:
@@ -87,5 +91,46 @@ def large_files(data: Path) -> None:
         )
 
 
+def store_mosaic(path: Path, tile: np.ndarray, side: int) -> Path:
+    """Fill a square zarr array with copies of a tile, which is its chunk."""
+    stored = zarr.create_array(path, shape=(side, side), dtype="u1", chunks=tile.shape)
+    row = np.tile(tile, (1, side // len(tile) + 1))[:, :side]
+    for top in range(0, side, len(tile)):
+        stored[top : top + len(tile)] = row[: side - top]
+    return path
+
+
+def label_file(model: CSSRelabeler, source: Path, target: Path) -> None:
+    write_labels(target, predict_lazily(model, source))
+
+
+def out_of_core(data: Path) -> None:
+    """Scribble on 2.5 gigapixels in zarr, and label others from disk to disk."""
+    images, _ = load(data / "science/alloy/train")
+    strokes = read_labels(min((data / "science/alloy/scribbles").iterdir()), void=255)
+    tile, side = mosaic(images, 1024, 1024), 50_000
+    model = default_model().set_params(estimator__n_jobs=None)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        drawn = zarr.create_array(
+            folder / "y.zarr",
+            shape=(side, side),
+            dtype="i1",
+            chunks=tile.shape,
+            fill_value=-1,
+        )
+        for at in range(0, side - len(tile), 12 * len(tile)):  # on the first image
+            drawn[at : at + len(strokes), at : at + len(strokes)] = strokes
+        training = [store_mosaic(folder / "X.zarr", tile, side)], [drawn]
+        rows = {"fit": measure_apart(model.fit, *training)}
+        model.fit(*training)
+        for side in 10_000, 31_623:
+            source = store_mosaic(folder / f"{side}.zarr", tile, side)
+            rows[f"{side**2 / 1e6:.0f} megapixels"] = measure_apart(
+                label_file, model, source, folder / "labels.tif"
+            )
+    show(rows, 2)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, large_image, many_paths, large_files)
+    run_parts(__doc__, large_image, many_paths, large_files, out_of_core)

@@ -10,6 +10,7 @@ from ._estimators import (
     SemanticTextonForestClassifier,
     SurfaceLayoutClassifier,
     css_relabel,
+    predict_lazily,
 )
 from ._utils._parallel import show_progress
 
@@ -25,5 +26,6 @@ __all__ = [
     "SemanticTextonForestClassifier",
     "SurfaceLayoutClassifier",
     "css_relabel",
+    "predict_lazily",
     "show_progress",
 ]

@@ -1,5 +1,6 @@
 """Images and labels in every form that users pass, read by region."""
 
+from ._cropping import crop_to_labels
 from ._formats import SUFFIXES
 from ._ids import IGNORE_LABEL, blank_label
 from ._images import Images, check_images

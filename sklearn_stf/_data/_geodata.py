@@ -20,6 +20,8 @@ VECTOR_SUFFIXES = {".fgb", ".geojson", ".gpkg", ".shp"}
 def is_georeferenced(path: str | os.PathLike) -> bool:
     """Tell, without GDAL, whether it may find a place for a raster."""
     path = Path(path)
+    if path.suffix == ".zarr":
+        return False
     suffix, notes = path.suffix.lower(), Path(f"{path}.aux.xml")
     worlds = ".wld", f"{suffix}w", f"{suffix[:2]}{suffix[-1:]}w"
     return bool(

@@ -17,7 +17,7 @@ from ._items import Items, as_items, holds_numbers, is_path, spare_bytes
 from ._readers import read_bands
 from ._region import Shape
 from ._sequence import ImageSequence
-from ._source import Source, is_chunked
+from ._source import Source, is_chunked, is_stored
 
 N_SURVEYED = 32  # images that stand for all, so that a fit need not read each twice
 MIN_SIDE = 16  # a shorter axis may be that of the channels
@@ -115,7 +115,8 @@ class Images(Items[Source]):
         if self._steps is not None:
             return Source.of(source.fetch(_lattice(self._steps(source.shape))))
         # What fits is read once, however many regions are then asked for.
-        return Source.of(source.read()) if source.nbytes <= spare_bytes() else source
+        fits = source.nbytes <= spare_bytes() and source.known is None
+        return Source.of(source.read()) if fits else source
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self  # `map_lazily` has copied what could change
@@ -152,7 +153,7 @@ def _lattice(steps: Sequence[int]) -> tuple[slice, ...]:
 
 def _snapshot(item: Any) -> Any:
     """Copy an array, unless it stands for a file, which may not fit in memory."""
-    if isinstance(item, np.memmap) or is_path(item) or is_chunked(item):
+    if is_stored(item) or is_path(item):
         return item
     return as_array(item).copy()
 
@@ -209,25 +210,30 @@ def _check_stack(array: np.ndarray) -> np.ndarray:
 
 def _check_image(item: Any, name: str) -> Source:
     image = item if is_chunked(item) else as_array(item)
+    check_layout(image, name, type(item))
+    height, width = image.shape[:2]
+    if height * width > MAX_PIXELS:
+        raise ValueError(
+            f"The limit is {MAX_PIXELS:,} pixels per image, but {name} has {height} x "
+            f"{width}. Cut it into tiles or, to predict, use predict_lazily."
+        )
+    return Source.of(image)
+
+
+def check_layout(image: Any, name: str, kind: type | None = None) -> None:
+    """Refuse an array that is no image, without reading it."""
     if image.dtype.kind not in "buif":
         raise ValueError(
             f"Expected a path or an array of real numbers, but {name} is a "
-            f"{type(item).__name__} of dtype {image.dtype}."
+            f"{(kind or type(image)).__name__} of dtype {image.dtype}."
         )
     if image.ndim not in (2, 3) or image.size == 0:
         raise ValueError(
             "Expected a non-empty array of shape (height, width) or (height, width, "
             f"n_channels), but {name} has shape {image.shape}."
         )
-    height, width, n_channels = (*image.shape, 1)[:3]
-    if n_channels > MAX_CHANNELS:
+    if (n_channels := (*image.shape, 1)[2]) > MAX_CHANNELS:
         raise ValueError(
             f"The limit is {MAX_CHANNELS} channels, but {name} has {n_channels}. "
             + MOVE_AXIS
         )
-    if height * width > MAX_PIXELS:
-        raise ValueError(
-            f"The limit is {MAX_PIXELS:,} pixels per image, but {name} has {height} x "
-            f"{width}. Cut it into tiles."
-        )
-    return Source.of(image)

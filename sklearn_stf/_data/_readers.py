@@ -1,15 +1,17 @@
 """What a decoded file means as a picture."""
 
 import os
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ._formats import Raster, decode
+from ._formats import Raster, decode, open_stored, open_tiff
 from ._gaps import with_gaps
 
 
 def read_image(path: str | os.PathLike) -> np.ndarray:
-    """Read a JPEG, PNG, TIFF, BMP, GIF, WebP or .npy file, upright and at full depth.
+    """Read a JPEG, PNG, TIFF, BMP, GIF, WebP, .npy or .zarr file at full depth.
 
     EXIF rotation is applied, palette and CMYK files become RGB, and alpha is dropped.
     The lookup table of an ImageJ or OME file is not applied. A TIFF may have any number
@@ -35,6 +37,12 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
     (427, 640, 3)
     """
     return read_bands(path, keep_alpha=False)
+
+
+def open_image(path: str | os.PathLike) -> Any:
+    """Return an array that is read by region, or None if the file is read whole."""
+    is_array = Path(path).suffix in (".npy", ".zarr")
+    return open_stored(path) if is_array else open_tiff(path)
 
 
 def read_bands(path: str | os.PathLike, keep_alpha: bool) -> np.ndarray:

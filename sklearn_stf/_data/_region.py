@@ -59,6 +59,12 @@ class Region(NamedTuple):
         start = [at // stride for at in self.start]
         return Region(tuple(start), tuple([-(at // -stride) for at in self.stop]))
 
+    def shrink(self, margin: int, shape: Sequence[int]) -> "Region":
+        """Take a margin off each side that is not an edge of ``shape``."""
+        axes = list(zip(*self, shape, strict=True))
+        start = tuple(at + margin * (at > 0) for at, _, _ in axes)
+        return Region(start, tuple(at - margin * (at < n) for _, at, n in axes))
+
     def split(self, sides: Sequence[int]) -> list["Region"]:
         """Cut into tiles, row by row."""
         if all(map(le, self.shape, sides)):

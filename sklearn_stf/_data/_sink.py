@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._utils import check_result_size
-from ._region import Region, Shape
+from ._region import Region
 
 
 class Sink(Protocol):
@@ -16,16 +16,19 @@ class Sink(Protocol):
 
 
 class ArraySink:
-    """An array in memory, for the image ``name``, with ``blank`` at NaN pixels."""
+    """An array for a region of the image ``name``, with ``blank`` at NaN pixels."""
 
-    def __init__(self, shape: Shape, dtype: np.dtype, blank: Any, name: str) -> None:
-        check_result_size(shape, dtype, f"the result for {name}")
-        self._array, self._blank = np.empty(shape, dtype), blank
+    def __init__(self, region: Region, like: np.ndarray, blank: Any, name: str) -> None:
+        shape = *region.shape, *like.shape
+        check_result_size(shape, like.dtype, f"the result for {name}")
+        self._array, self._blank = np.empty(shape, like.dtype), blank
+        self._region = region
         self._gaps: list[tuple[Region, np.ndarray]] = []
 
     def write(
         self, region: Region, values: np.ndarray, missing: np.ndarray | None
     ) -> None:
+        region = region.within(self._region)
         self._array[region.slices] = values
         if missing is not None:
             self._gaps.append((region, missing))

@@ -17,7 +17,8 @@ class Source:
     """An array, a chunked store, or a map of which any part can be computed alone.
 
     ``shape`` leaves out the channels. ``fetch`` takes a slice for each of its axes, and
-    returns an array with the channels last, which is masked only if ``is_masked``.
+    returns an array with the channels last, which is masked only if ``is_masked``. If
+    only a region is ``known``, all that concerns the whole image has been checked.
     """
 
     shape: Shape
@@ -25,6 +26,7 @@ class Source:
     dtype: np.dtype
     fetch: Callable[[tuple[slice, ...]], np.ndarray]
     is_masked: bool = False
+    known: Region | None = None
 
     @classmethod
     def of(cls, array: Any, n_axes: int = 2) -> Self:
@@ -41,6 +43,17 @@ class Source:
         chunk = getattr(array, "_meta", array)
         is_masked = array.dtype.kind != "f" and isinstance(chunk, np.ma.MaskedArray)
         return cls(shape, n, array.dtype, fetch, is_masked)
+
+    def placed(self, start: Shape, shape: Shape) -> Self:
+        """Take this as the part, from ``start`` on, of an image of ``shape``."""
+        known = Region.whole(self.shape).shift(start)
+
+        def fetch(key: tuple[slice, ...]) -> np.ndarray:
+            wanted = Region(*zip(*[(at.start, at.stop) for at in key], strict=True))
+            assert known.contains(wanted), "a model's reach is too short"
+            return self.read(wanted.within(known))
+
+        return replace(self, shape=shape, fetch=fetch, known=known)
 
     @property
     def may_have_gaps(self) -> bool:
@@ -92,6 +105,11 @@ def as_pixels(image: Any) -> Any:
 def is_chunked(array: Any) -> bool:
     """Tell a zarr, Dask or HDF5 array, of which a part costs less than the whole."""
     return getattr(array, "chunks", None) is not None
+
+
+def is_stored(array: Any) -> bool:
+    """Tell an array that stands for a file or a computation, and may be of any size."""
+    return is_chunked(array) or isinstance(array, np.memmap)
 
 
 def missing_pixels(image: np.ndarray) -> np.ndarray | None:

@@ -189,6 +189,8 @@ class ValueRange(Record):
         kind = _kind(image.dtype)
         if self.kind == "table" or (kind == self.kind and image.dtype.itemsize == 1):
             return image
+        if image.known is not None:
+            return image
         values = image.sample(max(JUDGED_PIXELS, JUDGED_VALUES // self.n_channels))
         if values.size and not self._is_on_scale(image, values):
             is_dark = self.dimmest and _median(values) < self.dimmest

@@ -1,6 +1,7 @@
 """The estimators, each a thin shell around records of what it has learned."""
 
 from ._geometry._transformer import GeometricContextTransformer
+from ._lazy import predict_lazily
 from ._location._classifier import LocationForestClassifier
 from ._pixel_classifier import PixelClassifier
 from ._pixel_pairs import RandomPixelPairFeatures

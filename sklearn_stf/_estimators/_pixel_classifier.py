@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metaestimators import available_if
 
-from .._data import IGNORE_LABEL, Images, Region, Source
+from .._data import IGNORE_LABEL, Images, Region, Shape, Source, crop_to_labels
 from .._features._cut import cut_out
 from .._utils import HasMethods, batches, check_result_size, checkpoint, thread_map
 from ._base import atomic_fit
@@ -129,7 +129,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        images, labels = self._check_training_data(X, y)
+        images, labels = self._check_training_data(*self._crop(X, y))
         rng = np.random.default_rng(seed := draw_seed(self.random_state))
         given = DEFAULT_ESTIMATOR if self.estimator is None else self.estimator
         estimator = seeded_clone(given, seed)
@@ -172,6 +172,12 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
 
     predict_proba = available_if(_has_proba)(SegmenterMixin.predict_proba)
 
+    def _crop(self, X: Any, y: Any) -> tuple[Any, Any]:
+        return crop_to_labels(X, y, self.ignore_label)
+
+    def _reach(self, shape: Shape) -> int:
+        return self._patch_shape[0] // 2
+
     def _predictor(self, images: Images, i: int) -> Predictor:
         image = (reader := self._open(images, i)).source
         patch_bytes = 8 * (int(np.prod(self._patch_shape)) + ASSUMED_FEATURES)
@@ -206,11 +212,12 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
     ) -> tuple[np.ndarray, np.ndarray | slice]:
         """Return the patches of those pixels that are finite, and which these are."""
         side, (height, width) = 1 if are_rows else self._patch_shape[0], image.shape
-        top = rows.min(initial=height - 1)
-        band = Region((top, 0), (rows.max(initial=top) + 1, width))
+        top, left = rows.min(initial=height - 1), cols.min(initial=width - 1)
+        stop = rows.max(initial=top) + 1, cols.max(initial=left) + 1
+        band = Region((top, left), stop)
         band = band.grow(side // 2, image.shape)
         values, missing = self.value_range_.to_bytes(image.read(band))
-        rows = rows - band.start[0]
+        rows, cols = rows - band.start[0], cols - band.start[1]
         kept = slice(None) if missing is None else ~missing[rows, cols]
         rows, cols = rows[kept], cols[kept]
         patches = cut_out(values, rows, cols, side)

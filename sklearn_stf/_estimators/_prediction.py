@@ -33,6 +33,11 @@ class Predictor(NamedTuple):
     cost: float = 0  # peak bytes a pixel; 0 if tiles would save nothing
     halo: int = 0
     align: int = 1
+    part: Region | None = None  # that is wanted, if not the whole image
+
+    @property
+    def region(self) -> Region:
+        return self.part or Region.whole(self.reader.shape)
 
     def write(self, paint: Callable[[Any, Region], np.ndarray], sink: Sink) -> None:
         """Write ``paint(result, band)`` for the bands of each tile, in threads."""
@@ -41,16 +46,25 @@ class Predictor(NamedTuple):
         def write_band(result: Any, band: Region) -> None:
             sink.write(band, paint(result, band), source.missing(band))
 
-        for tile in plan_tiles(source.shape, cost, self.halo, self.align):
+        for tile in plan_tiles(self.region.shape, cost, self.halo, self.align):
             checkpoint()
+            tile = tile.shift(self.region.start)
             bands = tile.bands(self.align, n_jobs)
             thread_map(partial(write_band, self.predict(tile)), bands, n_jobs)
 
     def gather(self, paint: Any, like: np.ndarray, blank: Any, name: str) -> np.ndarray:
         """Return what `write` paints, each pixel ``like`` that; ``blank`` if NaN."""
-        sink = ArraySink((*self.reader.shape, *like.shape), like.dtype, blank, name)
+        sink = ArraySink(self.region, like, blank, name)
         self.write(paint, sink)
         return sink.close()
+
+    def labels(self, classes: np.ndarray, blank: Any, name: str) -> np.ndarray:
+        """Return a map of ``classes``, which is ``blank`` where the image is NaN."""
+
+        def paint(scores: Any, band: Region) -> np.ndarray:
+            return classes.take(scores.labels(band))
+
+        return self.gather(paint, np.empty((), classes.dtype), blank, name)
 
     def proba(self, n_classes: int, name: str) -> np.ndarray:
         """Return a float32 probability map, NaN where the image is."""

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .._data import Images, ImageSequence, Labels, Region, blank_label, check_labels
+from .._data import Images, ImageSequence, Labels, Shape, blank_label, check_labels
 from ._base import ImageEstimatorMixin, MapTransformerMixin
+from ._parts import WholeImageError
 from ._prediction import Predictor
 from ._scoring import compare_with_truth
 
@@ -37,6 +38,10 @@ class SegmenterMixin(ImageEstimatorMixin):
             self.target_names_in_ = np.array(labels.names, object)
         return images, labels
 
+    def _crop(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """Cut images that are too large to read down to what `fit` needs of them."""
+        return X, y
+
     def _check_predict_images(self, X: Any) -> Images:
         images = super()._check_predict_images(X)
         return images.as_column() if self._keeps_rows_apart() else images
@@ -48,6 +53,10 @@ class SegmenterMixin(ImageEstimatorMixin):
     def _predictor(self, images: Images, i: int) -> Predictor:
         """Return what gives the `Scores` of any region of image ``i``."""
         raise NotImplementedError
+
+    def _reach(self, shape: Shape) -> int:
+        """Return how far beyond a region of an image its prediction may read."""
+        raise WholeImageError(self, "it looks at the whole image at once")
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a label map for each image.
@@ -67,12 +76,8 @@ class SegmenterMixin(ImageEstimatorMixin):
         classes, blank = self.classes_, blank_label(self.classes_, self.ignore_label_)
         images.check_maps_size(1, classes.dtype, "the label maps")
 
-        def paint(scores: Any, band: Region) -> np.ndarray:
-            return classes.take(scores.labels(band))
-
         def label(images: Images, i: int) -> np.ndarray:
-            like = np.empty((), classes.dtype)
-            return self._predictor(images, i).gather(paint, like, blank, images.name(i))
+            return self._predictor(images, i).labels(classes, blank, images.name(i))
 
         return self._map_images(label, images, "Predicting")
 

@@ -20,8 +20,16 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".", dir=target.parent) as folder:
         draft = Path(folder, target.name)
         yield draft
-        with open(draft, "r+b") as file:
-            os.fsync(file.fileno())
+        if draft.is_file():
+            with open(draft, "r+b") as file:
+                os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        earlier = draft.with_name(f"{draft.name}.old")
+        try:
+            if draft.is_dir() and target.exists():  # no rename replaces a full folder
+                target.rename(earlier)
+            draft.replace(target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)

@@ -1,8 +1,11 @@
 """Writing label maps."""
 
+import json
+import math
 import os
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -15,10 +18,12 @@ from .._data._formats import (
     open_dataset,
 )
 from .._data._geodata import is_georeferenced
-from .._data._ids import is_labelled
-from .._data._label_maps import as_map, check_same_size
-from .._utils import replacing
+from .._data._label_maps import check_same_size
+from .._data._readers import open_image
+from .._utils import check_result_size, import_extra, replacing
+from ._strips import STRIP, Strips
 
+TILE = 256
 _INCHES = {"inch": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "nm": 1 / 25.4e6}
 _INCHES |= dict.fromkeys(["micron", "microns", "um", "µm", "\\u00B5m"], 1 / 25.4e3)
 _MAX_DPI = 2**31 * 0.0254  # a PNG counts the pixels in a metre
@@ -35,14 +40,16 @@ def write_labels(
 
     Ids are stored as they are, in the smallest unsigned dtype that has room. Unlabelled
     pixels get its highest value, usually 255, which a TIFF declares as no-data and a
-    PNG as transparent. A failed write leaves an existing file as it was.
+    PNG as transparent. A zarr array is signed, and has -1 there. A failed write leaves
+    an existing file as it was.
 
     Parameters
     ----------
     path : str or path-like
-        Its suffix is the format: ``.png``, ``.tif`` or ``.tiff``.
+        Its suffix is the format: ``.png``, ``.tif``, ``.tiff`` or ``.zarr``.
     labels : array-like of shape (height, width)
-        Integer ids. Negative and masked ones are unlabelled.
+        Integer ids. Negative and masked ones are unlabelled. A Dask, zarr or HDF5 array
+        is read a row of chunks at a time, and stored in the width of its own dtype.
     like : str or path-like, default=None
         The image, of the same size, whose georeference or pixel spacing the file takes.
         It is never overwritten. A georeference needs a TIFF, and the extra ``geo``.
@@ -59,19 +66,26 @@ def write_labels(
     [[0, 300, -1]]
     """
     suffix = Path(path).suffix.lower()
-    if suffix not in (".png", ".tif", ".tiff"):
-        raise ValueError(f"Expected a path that ends in .png or .tif, got '{path}'.")
+    if suffix not in (".png", ".tif", ".tiff", ".zarr"):
+        raise ValueError(
+            f"Expected a path that ends in .png or .tif or .zarr, got '{path}'."
+        )
+    notes = Path(path, "zarr.json"), Path(path, ".zarray")
+    if Path(path).is_dir() and not (suffix == ".zarr" and any(map(_is_array, notes))):
+        raise IsADirectoryError(f"'{path}' is a folder, and not a zarr array.")
     if like is not None and Path(path).exists() and Path(path).samefile(like):
         raise ValueError(f"The labels would overwrite their image '{like}'.")
-    pixels, no_data = _encode(as_map(labels, "labels"), void)
+    strips = Strips(labels, void, is_signed=suffix == ".zarr")
     with replacing(path) as draft:
         if like is not None and is_georeferenced(like):
-            if suffix == ".png":
-                raise ValueError(f"A PNG cannot say where '{like}' lies. Write a .tif.")
-            _write_geotiff(draft, pixels, no_data, like)
+            if suffix in (".png", ".zarr"):
+                raise ValueError(
+                    f"Only a TIFF can say where '{like}' lies. Write a .tif."
+                )
+            _write_geotiff(draft, strips, like)
         else:
-            write = _write_png if suffix == ".png" else _write_tiff
-            write(draft, pixels, no_data, _read_spacing(like, pixels.shape))
+            write = {".png": _write_png, ".zarr": _write_zarr}.get(suffix, _write_tiff)
+            write(draft, strips, _read_spacing(like, strips.shape))
         for end in SIDECARS:  # An earlier file's would be taken for this one's.
             sidecar = Path(f"{Path(path).resolve()}{end}")
             sidecar.unlink(missing_ok=True)
@@ -79,32 +93,27 @@ def write_labels(
                 own.replace(sidecar)
 
 
-def _encode(ids: np.ndarray, void: int) -> tuple[np.ndarray, int | None]:
-    """Return unsigned pixels, and the value of the unlabelled ones if there are any."""
-    if ids.size == 0:
-        raise ValueError(f"Expected a label map with pixels, got shape {ids.shape}.")
-    is_class = is_labelled(ids, void)
-    has_void = not is_class.all()
-    dtype = np.min_scalar_type(int(ids.max(where=is_class, initial=0)) + has_void)
-    pixels, no_data = ids.astype(dtype, order="C"), int(np.iinfo(dtype).max)
-    pixels[~is_class] = no_data
-    return pixels, no_data if has_void else None
+def _is_array(note: Path) -> bool:
+    """Tell a zarr array from a group of them, which must not be replaced."""
+    return note.exists() and "shape" in json.loads(note.read_bytes())
 
 
 def _read_spacing(like: str | os.PathLike | None, shape: tuple) -> Spacing | None:
     if like is None:
         return None
-    raster = decode(like)
-    check_same_size(f"'{like}'", raster.pixels.shape, "labels", shape)
-    return raster.spacing
+    image = open_image(like)
+    own = decode(like) if image is None else image
+    size = own.pixels.shape if image is None else image.shape
+    check_same_size(f"'{like}'", size, "labels", shape)
+    return getattr(own, "spacing", None)
 
 
-def _write_png(
-    path: Path, pixels: np.ndarray, no_data: int | None, spacing: Spacing | None
-) -> None:
+def _write_png(path: Path, strips: Strips, spacing: Spacing | None) -> None:
     from PIL import Image
 
-    if pixels.itemsize > 2:
+    no_data = strips.no_data
+    check_result_size(strips.shape, strips.dtype, "a PNG, which is written at once")
+    if strips.dtype.itemsize > 2:
         raise ValueError("A PNG has no room for such high ids. Write a .tif.")
     options: dict[str, Any] = {} if no_data is None else {"transparency": no_data}
     if spacing is not None:
@@ -113,17 +122,19 @@ def _write_png(
         options["dpi"] = [1 / (s * _INCHES[spacing.unit]) for s in spacing.sides[::-1]]
         if max(options["dpi"]) > _MAX_DPI:
             raise ValueError("A PNG has no room for so fine a spacing. Write a .tif.")
-    Image.fromarray(pixels).save(path, "PNG", **options)
+    Image.fromarray(np.vstack([pixels for _, pixels in strips])).save(
+        path, "PNG", **options
+    )
 
 
-def _write_tiff(
-    path: Path, pixels: np.ndarray, no_data: int | None, spacing: Spacing | None
-) -> None:
+def _write_tiff(path: Path, strips: Strips, spacing: Spacing | None) -> None:
     from tifffile import imagej_description, imwrite
 
     options: dict[str, Any] = {"compression": "zlib", "metadata": None, "ome": False}
-    if no_data is not None:
-        options["extratags"] = [(NO_DATA_TAG, "s", 0, str(no_data))]
+    options |= {"shape": strips.shape, "dtype": strips.dtype, "tile": (TILE, TILE)}
+    options["bigtiff"] = math.prod(strips.shape) * strips.dtype.itemsize >= 2**31
+    if strips.no_data is not None:
+        options["extratags"] = [(NO_DATA_TAG, "s", 0, str(strips.no_data))]
     if spacing is not None:
         options["resolution"] = [1 / side for side in spacing.sides[::-1]]
         codes = {unit: code for code, unit in RESOLUTION_UNITS.items()}
@@ -131,25 +142,50 @@ def _write_tiff(
         if spacing.unit not in codes:  # ImageJ's way, which is in ASCII
             unit = spacing.unit.replace("µ", "u").encode("ascii", "backslashreplace")
             options["description"] = imagej_description(
-                pixels.shape, unit=unit.decode()
+                strips.shape, unit=unit.decode()
             )
-    imwrite(path, pixels, photometric="minisblack", **options)
+    tiles = (
+        pixels[y : y + TILE, x : x + TILE]
+        for _, pixels in strips
+        for y in range(0, len(pixels), TILE)
+        for x in range(0, pixels.shape[1], TILE)
+    )
+    imwrite(path, tiles, photometric="minisblack", **options)
 
 
-def _write_geotiff(
-    path: Path, pixels: np.ndarray, no_data: int | None, like: str | os.PathLike
-) -> None:
+def _write_geotiff(path: Path, strips: Strips, like: str | os.PathLike) -> None:
     with open_dataset(like) as image:
-        check_same_size(f"'{like}'", image.shape, "labels", pixels.shape)
+        check_same_size(f"'{like}'", image.shape, "labels", strips.shape)
         points, their_crs = image.gcps
         profile = {"height": image.height, "width": image.width, "rpcs": image.rpcs}
         if points:
             profile |= {"gcps": points, "crs": their_crs}
         else:
             profile |= {"transform": image.transform, "crs": image.crs}
-    profile |= {"driver": "GTiff", "count": 1, "dtype": pixels.dtype, "nodata": no_data}
-    with open_dataset(path, "w", compress="deflate", tiled=True, **profile) as file:
-        file.write(pixels, 1)
+    profile |= {"driver": "GTiff", "count": 1, "dtype": strips.dtype, "tiled": True}
+    profile |= {"nodata": strips.no_data, "compress": "deflate", "bigtiff": "if_safer"}
+    checksums = {}
+    with open_dataset(path, "w", **profile) as file:
+        for top, pixels in strips:
+            window = (top, top + len(pixels)), (0, pixels.shape[1])
+            file.write(pixels, 1, window=window)
+            checksums[window] = crc32(pixels.data)
     # GDAL only logs a failure to write the last tiles, as on a full disk.
-    if not np.array_equal(decode(path).pixels[..., 0], pixels):
-        raise OSError(f"Could not write all of '{path.name}'.")
+    with open_dataset(path) as file:
+        if any(crc32(file.read(1, window=w)) != sum_ for w, sum_ in checksums.items()):
+            raise OSError(f"Could not write all of '{path.name}'.")
+
+
+def _write_zarr(path: Path, strips: Strips, spacing: Spacing | None) -> None:
+    zarr = import_extra("zarr", "dask", f"The array '{path.name}'")
+    stored = zarr.create_array(
+        path,
+        shape=strips.shape,
+        dtype=strips.dtype,
+        chunks=(STRIP, STRIP),
+        attributes={}
+        if spacing is None
+        else {"spacing": spacing.sides, "unit": spacing.unit},
+    )
+    for top, pixels in strips:
+        stored[top : top + len(pixels)] = pixels

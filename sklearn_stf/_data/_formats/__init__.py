@@ -3,7 +3,7 @@
 The libraries are imported on first use, to keep the package's own import short.
 """
 
-from ._decode import SUFFIXES, decode
+from ._decode import SUFFIXES, decode, open_stored
 from ._gdal import SIDECARS, open_dataset
 from ._raster import Raster, Spacing, check_size, is_alpha, is_grey, opaque_value
-from ._tiff import NO_DATA_TAG, RESOLUTION_UNITS, read_geotags
+from ._tiff import NO_DATA_TAG, RESOLUTION_UNITS, open_tiff, read_geotags

@@ -1,11 +1,14 @@
 """Files to upright rasters."""
 
+import io
 import os
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..._utils import import_extra
 from ._jpeg import decode_jpeg
 from ._pillow import decode_bmp, decode_gif, decode_png, decode_webp
 from ._raster import Raster, check_size
@@ -16,7 +19,8 @@ SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".npy", ".png", ".tif", ".tiff", ".
 
 def decode(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
     """Read a file by its signature, whatever its suffix, and turn it upright."""
-    with open(path, "rb") as file:
+    is_zarr = Path(path).suffix == ".zarr"
+    with io.BytesIO() if is_zarr else open(path, "rb") as file:
         head = file.read(8)
     decoders = {
         (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): partial(
@@ -27,12 +31,13 @@ def decode(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
         (b"BM",): decode_bmp,
         (b"GIF8",): decode_gif,
         (b"RIFF",): decode_webp,
-        (b"\x93NUMPY",): _decode_npy,
+        (b"\x93NUMPY",): _decode_stored,
     }
     decoder: Any = next((decoders[s] for s in decoders if head.startswith(s)), _refuse)
+    decoder = _decode_stored if is_zarr else decoder
     try:
         raster = decoder(path)
-    except (ImportError, MemoryError):
+    except (FileNotFoundError, ImportError, MemoryError):
         raise
     except Exception as error:  # Decoders raise a dozen types for damaged files.
         raise ValueError(f"Cannot read '{path}': {error}") from error
@@ -46,20 +51,28 @@ def decode(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
 
 def _refuse(path: str | os.PathLike) -> Raster:
     raise ValueError(
-        "it is not a JPEG, PNG, TIFF, BMP, GIF, WebP or .npy file. For other formats, "
-        "give your own reader to ImageSequence(paths, function)."
+        "it is not a JPEG, PNG, TIFF, BMP, GIF, WebP, .npy or .zarr file. For other "
+        "formats, give your own reader to ImageSequence(paths, function)."
     )
 
 
-def _decode_npy(path: str | os.PathLike) -> Raster:
-    mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+def open_stored(path: str | os.PathLike) -> Any:
+    """Open a zarr or NumPy array, and read none of it."""
+    if Path(path).suffix != ".zarr":
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    zarr = import_extra("zarr", "dask", f"The array '{path}'")
+    return zarr.open_array(Path(path).resolve(), mode="r")
+
+
+def _decode_stored(path: str | os.PathLike) -> Raster:
+    mapped = open_stored(path)
     if mapped.ndim not in (2, 3) or mapped.dtype.kind not in "buif":
         raise ValueError(
             "expected real numbers of shape (height, width) or (height, width, "
             f"n_channels), got {mapped.dtype} of shape {mapped.shape}."
         )
     check_size(mapped.shape[0], mapped.shape[1], mapped.nbytes)
-    return Raster(np.atleast_3d(np.array(mapped)))
+    return Raster(np.atleast_3d(np.array(mapped[...])))
 
 
 def _turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

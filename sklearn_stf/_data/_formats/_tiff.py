@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from ..._utils import import_extra
+from .._gaps import with_gaps
 from ._gdal import read_bands
 from ._raster import (
     ORIENTATION_TAG,
@@ -58,10 +60,71 @@ def decode_tiff(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
             is_measured=tiff.is_imagej or tiff.is_ome,
             gaps=missing,
             is_lossy=is_jpeg or _is_lossy_webp(page),
-            # GDAL lays the stored rows on the map.
-            orientation=1 if _geotags(page) else page.tags.valueof(ORIENTATION_TAG, 1),
+            orientation=_read_orientation(page),
             spacing=_read_spacing(tiff, page),
         )
+
+
+class TiffRegions:
+    """The pixels of a TIFF, as an array that decodes the tiles or strips asked for."""
+
+    def __init__(self, path: str | os.PathLike, tiff: Any, page: Any) -> None:
+        self._path, self._code = Path(path).resolve(), _no_data_code(page, path)
+        self._is_planar = page.axes == "SYX"
+        bands = [page.samplesperpixel] * (page.samplesperpixel > 1)
+        self.shape, self.dtype = (page.imagelength, page.imagewidth, *bands), page.dtype
+        self.ndim, self.size = len(self.shape), page.size
+        self.chunks = (
+            page.tilelength or page.rowsperstrip,
+            page.tilewidth or self.shape[1],
+        )
+        self.spacing = _read_spacing(tiff, page)
+        self._meta = np.empty(0) if self._code is None else np.ma.empty(0)  # as in Dask
+
+    def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
+        from tifffile import TiffFile
+
+        zarr = import_extra("zarr", "dask", f"Reading a part of '{self._path}'")
+        with TiffFile(self._path) as tiff:
+            page = _find_image(tiff).keyframe
+            page.nodata = page.nodata if self._code is None else self._code
+            with page.aszarr() as store:
+                stored = zarr.open(store, mode="r")
+                pixels = stored[(slice(None),) * self._is_planar + key[:2]]
+        pixels = np.moveaxis(pixels, 0, -1) if self._is_planar else pixels
+        pixels = pixels[:, :, *key[2:]]
+        return pixels if self._code is None else with_gaps(pixels, pixels == self._code)
+
+
+def open_tiff(path: str | os.PathLike) -> TiffRegions | None:
+    """Open a TIFF whose stored values are its pixels. Any other file gives None."""
+    from tifffile import TiffFile
+
+    with open(path, "rb") as file:
+        try:
+            series = _find_image(tiff := TiffFile(file))
+        except Exception:  # `decode` reads it, or tells what is wrong.
+            return None
+        page, space = series.keyframe, series.keyframe.photometric.name
+        is_plain = (
+            series.size == page.size
+            and page.axes in ("YX", "YXS", "SYX")
+            and (
+                space in ("MINISBLACK", "RGB")
+                or (space, page.compression.name) == ("YCBCR", "JPEG")
+            )
+            and page.bitspersample >= 8
+            and not (_marks_alpha(page) or _needs_gdal(page))
+            and not any(each.keyframe.is_mask for each in tiff.series)
+            and not Path(f"{path}.msk").exists()
+            and _read_orientation(page) == 1
+        )
+        return TiffRegions(path, tiff, page) if is_plain else None
+
+
+def _read_orientation(page: Any) -> int:
+    # GDAL lays the stored rows on the map.
+    return 1 if _geotags(page) else page.tags.valueof(ORIENTATION_TAG, 1)
 
 
 def read_geotags(path: str | os.PathLike) -> dict[str, Any]:
@@ -113,10 +176,14 @@ def _is_whole(tiff: Any) -> bool:
     return not has_next and is_whole(tiff.pages[0]) and is_whole(tiff.pages[-1])
 
 
+def _marks_alpha(page: Any) -> bool:
+    is_rgba = page.photometric.name == "RGB" and page.samplesperpixel == 4
+    return page.extrasamples[-1:] in _ALPHAS if page.extrasamples else is_rgba
+
+
 def _has_alpha(page: Any, pixels: np.ndarray) -> bool:
     """GDAL and tifffile mark any fourth band as alpha by default, infrared included."""
-    is_rgba = page.photometric.name == "RGB" and page.samplesperpixel == 4
-    if not (page.extrasamples[-1:] in _ALPHAS if page.extrasamples else is_rgba):
+    if not _marks_alpha(page):
         return False
     others, last = pixels[..., :-1], pixels[..., -1]
     # An empty band hides a blank tile, but not a picture.

@@ -11,6 +11,8 @@ from ..._data import (
     Images,
     ImageSequence,
     Region,
+    Shape,
+    Source,
     Survey,
     ValueRange,
     check_images,
@@ -19,9 +21,10 @@ from ..._features import TileReader
 from ..._utils import HasMethods, Interval, StrOptions, check_result_size, thread_map
 from .._base import atomic_fit
 from .._params import AUTO, up_to
+from .._parts import list_steps, measure_reach, transform_part
 from .._prediction import Predictor, Scores
 from .._probability_map import ProbabilityMap
-from .._segmenter import SegmenterTransformerMixin
+from .._segmenter import SegmenterMixin, SegmenterTransformerMixin
 from .._texton._classifier import SemanticTextonForestClassifier
 from .._texton._framing import at_full_size, at_working_size
 from .._texton._inference import class_predictor
@@ -181,6 +184,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         self
             The fitted estimator.
         """
+        X, y = self._crop(X, y)
         images = check_images(X)
         judged = choose_images(images)
         estimator = clone(self.estimator)
@@ -224,6 +228,19 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         if not hasattr(self.estimator_, "predict_proba"):
             raise ValueError("The relabeler holds no segmenter.")
 
+    @property
+    def _similarity(self) -> Similarity:
+        return _similarity(self, self._refinement, self.structure_, len(self.classes_))
+
+    def _crop(self, X: Any, y: Any) -> tuple[Any, Any]:
+        is_ours = isinstance(self.estimator, SegmenterMixin)
+        return self.estimator._crop(X, y) if is_ours else (X, y)
+
+    def _reach(self, shape: Shape) -> int:
+        self._validate_params()
+        inner = max(measure_reach(self.estimator_, shape), self.value_range_.fill_reach)
+        return inner + self._similarity.halo + int(self.patch_size)
+
     def _predictor(self, images: Images, i: int) -> Predictor:
         if images.is_table:  # a lone pixel has no other patch to hear from
             column = np.asarray(self.estimator_.predict_proba(images.given))[:, None]
@@ -231,10 +248,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             scores = Scores(lambda at: best[at.slices], lambda at: column[at.slices])
             return Predictor(self._open(images, i), lambda _: scores)
         inner, colors, reader = self._before(images, i)
-        similarity = _similarity(
-            self, self._refinement, self.structure_, len(self.classes_)
-        )
-        return at_full_size(similarity.wrap(inner, colors), reader)
+        return at_full_size(self._similarity.wrap(inner, colors), reader)
 
     def _before(
         self, images: Images, i: int
@@ -242,14 +256,20 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         """Return the segmenter at work, and the image at that size and at its own."""
         reader, name, n = self._open(images, i), images.name(i), len(self.classes_)
         source, (steps, forest) = reader.source, unwrap(self.estimator_)
-        if type(forest) is not SemanticTextonForestClassifier:
+        is_forest = type(forest) is SemanticTextonForestClassifier
+        if not is_forest and source.known is not None:
+            part = transform_part(list_steps(self.estimator_), source)
+            return _map_predictor(reader, part, name), reader, reader
+        if not is_forest:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, source))[0]
             if np.shape(proba)[2:] != (n,):
                 raise ValueError(f"Expected {n} probabilities a pixel of {name}.")
-            return _map_predictor(reader, proba, name), reader, reader
+            return _map_predictor(reader, Source.of(proba), name), reader, reader
 
         # Our forest predicts tile by tile, and shares its colours if it sees them.
-        if steps:
+        if steps and source.known is not None:
+            source = transform_part(list_steps(self.estimator_)[:-1], source)
+        elif steps:
             maps = check_images(steps.transform(images.batch_of_one(i, source)))
             source = forest.value_range_.open(maps, 0)
             _check_size((*source.shape, source.n_channels), reader, name)
@@ -308,7 +328,11 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
     def relabel(i: int) -> np.ndarray:
         reader = TileReader(value_range.open(checked, i), value_range, settings.n_jobs)
         before, name = np.asarray(maps[i]), checked.name(i)
-        inner, n_classes = _map_predictor(reader, before, name), before.shape[-1]
+        _check_size(before.shape, reader, name)
+        inner, n_classes = (
+            _map_predictor(reader, Source.of(before), name),
+            before.shape[2],
+        )
         bands = Region.whole(reader.shape).bands()
         parts = (
             Evidence.collect(
@@ -345,12 +369,12 @@ def _check_size(shape: tuple[int, ...], reader: TileReader, name: str) -> None:
         )
 
 
-def _map_predictor(reader: TileReader, proba: np.ndarray, name: str) -> Predictor:
+def _map_predictor(reader: TileReader, proba: Source, name: str) -> Predictor:
     """Serve the regions of a map that some other model has made."""
-    _check_size(proba.shape, reader, name)
+    _check_size((*proba.shape, proba.n_channels), reader, name)
 
     def predict(region: Region) -> ProbabilityMap:
-        values = np.ascontiguousarray(proba[region.slices], np.float32)
+        values = np.ascontiguousarray(proba.read(region), np.float32)
         if np.isnan(lowest := values.min()):
             values = np.nan_to_num(values)
             lowest = values.min()
@@ -358,4 +382,4 @@ def _map_predictor(reader: TileReader, proba: np.ndarray, name: str) -> Predicto
             raise ValueError(f"The probabilities of {name} must lie between 0 and 1.")
         return ProbabilityMap(values, 1, region.start)
 
-    return Predictor(reader, predict, 4 * proba.shape[2])
+    return Predictor(reader, predict, 4 * proba.n_channels)

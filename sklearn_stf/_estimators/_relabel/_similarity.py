@@ -60,12 +60,15 @@ class Similarity(NamedTuple):
     rule: Refinement
     protection: np.ndarray
 
+    @property
+    def halo(self) -> int:
+        return math.ceil(2 * self.reach) + 2 * self.patch_size
+
     def wrap(self, inner: Predictor, reader: TileReader) -> Predictor:
         """Return what relabels the maps of ``inner`` by the colours of ``reader``."""
         if self.refine and self.protection.any() and (self.protection < 1).sum() < 2:
             return inner._replace(reader=reader)  # no class has another to gain from
-        size, n_jobs = self.patch_size, reader.n_jobs
-        halo = math.ceil(2 * self.reach) + 2 * size
+        size, n_jobs, halo = self.patch_size, reader.n_jobs, self.halo
 
         def predict(region: Region) -> ProbabilityMap:
             outer = region.grow(halo, reader.shape, size)

@@ -16,19 +16,23 @@ from ..._data import (
     ImageSequence,
     Labels,
     Region,
+    Shape,
     Survey,
     central_pixels,
+    crop_to_labels,
 )
 from ..._features import TileReader
 from ..._trees import FEATURE_TYPES, encode_feature_types
 from ..._utils import Interval, StrOptions
 from .._base import atomic_fit
 from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, up_to
+from .._parts import WholeImageError
 from .._prediction import Predictor
 from .._segmenter import SegmenterTransformerMixin
 from . import _policy
 from ._auto_context import AutoContext
 from ._folds import HeldOut
+from ._footprint import Footprint
 from ._framing import at_full_size, at_working_size
 from ._inference import NEW_IMAGE, class_predictor, texton_predictor
 from ._training import train
@@ -280,7 +284,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        self._fit(X, y)
+        self._fit(*self._crop(X, y))
         return self
 
     def fit_transform(self, X: Any, y: Any) -> np.ndarray | ImageSequence:
@@ -391,6 +395,28 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
 
     def _keeps_rows_apart(self) -> bool:
         return self.model_.is_pointwise
+
+    def _crop(self, X: Any, y: Any) -> tuple[Any, Any]:
+        self._validate_params()
+        sees_frame = (
+            self.scale == "frame"
+            or self.image_prior not in ("auto", False)
+            or "position" in self.cues
+            or not isinstance(self.radius, str | Integral)
+        )
+        return (X, y) if sees_frame else crop_to_labels(X, y, self.ignore_label)
+
+    def _reach(self, shape: Shape) -> int:
+        model = self.model_
+        if model.working_shape(shape) != shape:
+            reason = "it resizes the whole image. Fit it with scale='pixel'"
+            raise WholeImageError(self, reason)
+        if model.prior:
+            reason = "its prior looks at the whole image. Fit it with image_prior=False"
+            raise WholeImageError(self, reason)
+        footprint = Footprint(model, shape)
+        halo = footprint.halo(len(model.stages)) + footprint.alignment
+        return halo + self.value_range_.fill_reach
 
     def _predictor(self, images: Images, i: int, how: HeldOut = NEW_IMAGE) -> Predictor:
         reader = self._open(images, i)

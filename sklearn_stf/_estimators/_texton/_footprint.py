@@ -22,7 +22,7 @@ class Footprint:
         self._feature_halo = 2 * stride + model.features.halo(shape)
         self.stage_halo = (max(s.reach for s in sizes) + 2 * (max(cells) - 1)) * stride
         steps = [max(size.step // n, 1) * n * stride for size in sizes for n in cells]
-        self._alignment = math.lcm(model.features.alignment, *steps)
+        self.alignment = math.lcm(model.features.alignment, *steps)
         n_planes = sum(len(group.names) / group.step**2 for group in groups)
         planes = n_planes * (1 + model.neighborhood.bytes_per_plane(shape))
         # Of a pixel's planes, boxes and scores.
@@ -34,7 +34,7 @@ class Footprint:
 
     def surround(self, region: Region, halo: int) -> Region:
         """Add a halo to a region, and put it on the grids of the whole image."""
-        return region.grow(halo, self._shape, self._alignment)
+        return region.grow(halo, self._shape, self.alignment)
 
     def compute(self, reader: TileReader, region: Region, halo: int = 0) -> FeatureMaps:
         tile = reader.read(self.surround(region, halo))

@@ -1,0 +1,166 @@
+"""Predictions that Dask computes chunk by chunk."""
+
+import math
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import Images, Region, Shape, Source, blank_label, central_pixels, is_path
+from .._data._images import check_layout
+from .._data._readers import open_image, read_image
+from .._data._source import is_stored
+from .._utils import count_threads, import_extra
+from ._parts import list_steps, measure_reach, open_part, transform_part
+
+MODULES = "dask", "dask.array"
+MIN_TASKS = 4  # that share ``working_memory``, with the chunks that wait
+CHUNK_SIDE = 4096  # pixels, beside which the overlap costs little
+N_WINDOWS, WINDOW_SIDE = 5, 16  # along each axis, that show the scale of the values
+
+
+def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
+    """Return a Dask array of a segmenter's prediction for one image of any size.
+
+    Each chunk is predicted with as much of its surroundings as the model reaches, so
+    the result is that of ``predict``. Nothing is read until it is computed, on threads
+    or on a cluster. It needs the extra ``dask``. Read more in the :ref:`user guide
+    <lazy_prediction>`.
+
+    Parameters
+    ----------
+    model : segmenter
+        A fitted texton forest or `PixelClassifier`, or a `CSSRelabeler`, Pipeline or
+        search made of such. A forest needs ``scale="pixel"`` and no image prior. It is
+        copied.
+    image : array, or str or path-like
+        A NumPy, Dask, zarr or HDF5 array of shape ``(H, W)`` or ``(H, W, C)``, or a
+        file. TIFF, ``.npy`` and ``.zarr`` are read by region.
+    proba : bool, default=False
+        Whether to give each class's probability, in place of the label.
+
+    Returns
+    -------
+    dask.array.Array
+        ``(H, W)`` labels or ``(H, W, n_classes)`` float32 probabilities, with
+        ``ignore_label_`` or NaN in the image's gaps. A Dask image keeps its chunks,
+        unless they are narrower than the model's reach.
+
+    Examples
+    --------
+    >>> from sklearn_stf import SemanticTextonForestClassifier, predict_lazily
+    >>> from sklearn_stf.datasets import make_scenes
+    >>> scenes = make_scenes(2, random_state=0)
+    >>> forest = SemanticTextonForestClassifier(8).fit(scenes.data, scenes.target)
+    >>> predict_lazily(forest, scenes.data[0])[:10, :20].compute().shape
+    (10, 20)
+    """
+    dask, da = (import_extra(name, "dask", "predict_lazily") for name in MODULES)
+    check_is_fitted(model)
+    if is_path(path := image) and (image := open_image(path)) is None:
+        image = read_image(path)
+    image = image if hasattr(image, "shape") else np.asarray(image)
+    check_layout(image, "the image")
+    source, steps = Source.of(image), list_steps(model)
+    reach, last = measure_reach(model, source.shape), steps[-1]
+    if proba and not hasattr(last, "predict_proba"):
+        raise ValueError(f"This {type(last).__name__} gives no probabilities.")
+    known = steps[0].value_range_
+    if source.n_channels not in (known.n_channels, 1 if known.is_rgb else None):
+        raise ValueError(
+            f"Expected {known.n_channels} channel(s), last, but the image has shape "
+            f"{image.shape}. Drop any alpha."
+        )
+
+    if is_stored(image) and not isinstance(image, da.Array):
+        chunks = _plan_chunks(source.shape, getattr(image, "chunks", None))
+        # Each task reads its own surroundings.
+        pixels = dask.delayed(image, traverse=False)
+        windows = dask.delayed(_windows)(pixels)
+    else:
+        if not isinstance(image, da.Array):
+            image = da.from_array(image, _plan_chunks(image.shape, None), name=False)
+        (pixels, chunks), windows = _overlap(image, reach), _windows(image)
+    # As one key of the graph, the model goes to each worker once.
+    own = dask.delayed(deepcopy(model), traverse=False)
+    if (source.dtype.name, source.dtype.itemsize) != (known.kind, 1):
+        own = dask.delayed(_check_scale)(own, windows)
+    blank = blank_label(last.classes_, last.ignore_label_)
+    dtype = (blank if source.may_have_gaps else last.classes_).dtype
+    dtype = np.dtype(np.float32) if proba else dtype
+    task = _Task(
+        [np.cumsum([0, *sizes]).tolist() for sizes in chunks],
+        reach,
+        dtype,
+        get_config()["working_memory"] / max(count_threads(-1), MIN_TASKS),
+        isinstance(pixels, da.Array),
+    )
+    return da.map_blocks(
+        task.predict,
+        pixels,
+        own,
+        chunks=(*chunks, *[(len(last.classes_),)] * proba),
+        drop_axis=[2] if task.gets_blocks and not proba else None,
+        meta=np.empty((0,) * (2 + proba), dtype),
+    )
+
+
+def _plan_chunks(shape: Shape, stored: Shape | None) -> tuple:
+    """Take whole chunks of a store, unless they are larger than ours."""
+    sides = [CHUNK_SIDE // side * side or CHUNK_SIDE for side in (stored or (1, 1))[:2]]
+    sizes = (
+        np.diff([*range(0, n, side), n]) for n, side in zip(shape, sides, strict=False)
+    )
+    return (*(tuple(each.tolist()) for each in sizes), *shape[2:])
+
+
+def _overlap(image: Any, reach: int) -> tuple[Any, tuple]:
+    """Return blocks with their surroundings and all channels, and their own sizes."""
+    from dask.array.overlap import ensure_minimum_chunksize, overlap
+
+    depths = [min(reach, size) for size in image.shape[:2]]
+    chunks = tuple(map(ensure_minimum_chunksize, depths, image.chunks))
+    image = (image[..., None] if image.ndim == 2 else image).rechunk((*chunks, -1))
+    return overlap(image, dict(enumerate(depths)), boundary="none"), chunks
+
+
+def _windows(image: Any) -> list:
+    """Return some small parts from all over."""
+    rows, cols = (central_pixels(n, n, N_WINDOWS).tolist() for n in image.shape[:2])
+    return [image[y : y + WINDOW_SIDE, x : x + WINDOW_SIDE] for y in rows for x in cols]
+
+
+def _check_scale(model: Any, windows: list[np.ndarray]) -> Any:
+    """Judge the image once, since a dark chunk alone could seem on another scale."""
+    pixels = [each.reshape(math.prod(each.shape[:2]), 1, -1) for each in windows]
+    sample = Source.of(np.ma.concatenate(pixels))
+    list_steps(model)[0].value_range_.open(Images([sample], None), 0)
+    return model
+
+
+class _Task(NamedTuple):
+    """How to predict any chunk, from a block with its surroundings or from a store."""
+
+    edges: list[list[int]]
+    reach: int
+    dtype: np.dtype
+    working_memory: float
+    gets_blocks: bool
+
+    def predict(self, pixels: Any, model: Any, block_id: Shape = ()) -> np.ndarray:
+        shape = tuple(each[-1] for each in self.edges)
+        spans = [each[i : i + 2] for each, i in zip(self.edges, block_id, strict=False)]
+        region = Region(*zip(*spans, strict=True))
+        around = region.grow(self.reach, shape)
+        block = pixels if self.gets_blocks else Source.of(pixels).read(around)
+        source = Source.of(block).placed(around.start, shape)
+        *steps, last = list_steps(model)
+        with config_context(working_memory=self.working_memory):
+            predictor = open_part(last, transform_part(steps, source), region)
+            if len(block_id) > len(shape):
+                return predictor.proba(len(last.classes_), "a chunk")
+            blank = blank_label(last.classes_, last.ignore_label_)
+            labels = predictor.labels(last.classes_, blank, "a chunk")
+        return labels.astype(self.dtype, copy=False)
