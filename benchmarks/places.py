@@ -1,15 +1,15 @@
-"""Measure place recognition: accuracy, rejection of unknown places, and speed.
+"""Measure place recognition: accuracy, unknown places, routes and speed.
 
-    python benchmarks/places.py DATA [--parts accuracy rejection speed]
+    python benchmarks/places.py DATA [--parts accuracy rejection ...]
 
-DATA holds places/months/<place>/month_NN.jpg, places/gardens_point/day_left and
-day_right, places/nordland/summer and winter, and for speed camvid/train/images.
+DATA holds places/months/<place>/month_NN.jpg, a folder in places/ for each pass in
+PAIRS, and for speed camvid/train/images.
 """
 
 import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, cycle
 from pathlib import Path
 
 import cv2
@@ -22,10 +22,20 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
-from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
+from sklearn_stf import (
+    GeometricContextTransformer,
+    LocationForestClassifier,
+    RouteTracker,
+)
 from sklearn_stf.io import read_image
 
-ROUTES = {"gardens_point": ("day_left", "day_right"), "nordland": ("summer", "winter")}
+# The reference pass, the query pass, the size to work at, and the tolerance in frames.
+PAIRS = {
+    "gardens_point": ("day_left", "day_right", (320, 180), 2),
+    "nordland": ("summer", "winter", (320, 180), 2),
+    "corridor": ("reference", "query", None, 2),
+    "essex": ("reference", "query", None, 0),
+}
 
 # Takes one reference per place and the queries; returns scores (n_queries, n_places).
 Matcher = Callable[[list, list], np.ndarray]
@@ -35,7 +45,7 @@ Matcher = Callable[[list, list], np.ndarray]
 class Protocol:
     """Visits that each show all places, in one order."""
 
-    photos: np.ndarray  # (n_visits, n_places, height, width, 3)
+    photos: list[list[np.ndarray]]  # by visit and place
     n_references: int  # the first visits, each of which is trained on in turn
     tolerance: int  # neighbouring places that count as right
 
@@ -45,19 +55,17 @@ class Protocol:
             yield data[visit], [each for other in others for each in other]
 
 
-def read(paths: list[Path], size: tuple[int, int] | None = None) -> np.ndarray:
+def read(paths: list[Path], size: tuple[int, int] | None = None) -> list[np.ndarray]:
     photos = [Image.fromarray(read_image(path)) for path in sorted(paths)]
-    return np.stack([p.resize(size or p.size, Image.BILINEAR) for p in photos])
+    return [np.asarray(p.resize(size or p.size, Image.BILINEAR)) for p in photos]
 
 
 def load_protocols(root: Path) -> dict[str, Protocol]:
     months = [read(list(root.glob(f"months/*/month_{m:02}.jpg"))) for m in range(1, 13)]
-    protocols = {"months": Protocol(np.stack(months), 12, 0)}
-    for name, passes in ROUTES.items():
-        photos = [
-            read(list((root / name / p).glob("*.jpg")), (320, 180)) for p in passes
-        ]
-        protocols[name] = Protocol(np.stack(photos), 1, 2)
+    protocols = {"months": Protocol(months, 12, 0)}
+    for name, (*passes, size, tolerance) in PAIRS.items():
+        photos = [read(list((root / name / p).glob("*.jpg")), size) for p in passes]
+        protocols[name] = Protocol(photos, 1, tolerance)
     return protocols
 
 
@@ -144,11 +152,57 @@ def report_quality(
     print(pd.DataFrame(results).round(1).to_string())
 
 
+def pair_maps(root: Path, n_jobs: int, names: list[str]) -> Iterator[tuple]:
+    """Yield a set's name, the maps of its references and queries, and its tolerance."""
+    transformer = GeometricContextTransformer(gradients=True, n_jobs=n_jobs)
+    protocols = load_protocols(root / "places")
+    for name in names:
+        passes = protocols[name].photos
+        maps = [list(transformer.fit_transform(visit)) for visit in passes]
+        yield name, *maps, protocols[name].tolerance
+
+
+def report_tracking(root: Path, n_jobs: int, seed: int) -> None:
+    """Replay each query pass at other paces, and in stretches of 20 frames."""
+    forest = LocationForestClassifier(n_jobs=n_jobs, random_state=seed)
+    results = {}
+    routes = ["gardens_point", "nordland", "corridor"]
+    for name, references, queries, tolerance in pair_maps(root, n_jobs, routes):
+        tracker = RouteTracker(forest).fit(references)
+        frames = np.arange(len(queries))
+        starts = np.random.default_rng(seed).integers(len(frames) - 20, size=(41, 1))
+        orders = {
+            "same pace": frames,
+            "stops": frames.repeat(np.where(frames % 40 == 20, 20, 1)),
+            "half the pace": frames.repeat(2),
+            "twice the pace": frames[::2],
+            "jumps": (starts + np.arange(20)).ravel(),
+        }
+        hits = {
+            case: abs(tracker.predict([queries[i] for i in order]) - order) <= tolerance
+            for case, order in orders.items()
+        }
+        jumps = hits.pop("jumps").reshape(-1, 20)[1:]
+        hits["within five frames of a jump"] = jumps[:, :5].any(axis=1)
+        hits["alone"] = abs(tracker.estimator_.predict(queries) - frames) <= tolerance
+        results[name] = {case: 100 * each.mean() for case, each in hits.items()}
+
+        places, some = tracker.track(cycle(queries)), queries[:50]
+        results[name]["time of a frame, in % of a lone query"] = 100 * np.median(
+            [
+                milliseconds(lambda _, places=places: next(places), some)
+                / milliseconds(tracker.estimator_.predict, [[each] for each in some])
+                for _ in range(5)
+            ]
+        )
+    print(pd.DataFrame(results).round(1).to_string())
+
+
 def report_speed(root: Path, n_jobs: int, seed: int) -> None:
     """Time one query among 32 classes of 11 photos at 640 x 425, as in the paper."""
     cv2.setNumThreads(n_jobs)
     photos = read(list(root.glob("camvid/train/images/*.jpg")), (640, 425))
-    references, queries = photos[:352], photos[352:]
+    references, queries = np.stack(photos[:352]), np.stack(photos[352:])
     ours = {}
     for params in {}, {"gradients": True}, {"gradients": True, "stride": 4}:
         locator = make_pipeline(
@@ -206,7 +260,7 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = ["accuracy", "rejection", "speed"]
+    parts = ["accuracy", "rejection", "tracking", "speed"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -215,5 +269,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     if measures := [m for m in (accuracy, rejection) if m.__name__ in args.parts]:
         report_quality(args.data, measures, args.n_jobs, args.seed)
+    if "tracking" in args.parts:
+        report_tracking(args.data, args.n_jobs, args.seed)
     if "speed" in args.parts:
         report_speed(args.data, args.n_jobs, args.seed)

@@ -53,11 +53,14 @@ SEGMENTERS = {
         random_state=0,
     ),
 }
+LOCATION = stf.LocationForestClassifier(20, random_state=0)
+WRAPPERS = {"tracker": stf.RouteTracker(LOCATION)}
 MODELS = SEGMENTERS | {
     "bag": stf.BagOfSemanticTextons(forest(n_stages=1)),
     "geometry": stf.GeometricContextTransformer(stride=4),
-    "location": stf.LocationForestClassifier(20, random_state=0),
+    "location": LOCATION,
     "pixel_pairs": stf.RandomPixelPairFeatures(16, random_state=0),
+    **WRAPPERS,
 }
 
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -68,6 +71,8 @@ every_segmenter = pytest.mark.parametrize("name", SEGMENTERS)
 
 
 def make(name, **params):
+    if name in WRAPPERS and "n_jobs" in params:
+        params["estimator__n_jobs"] = params.pop("n_jobs")
     return clone(MODELS[name]).set_params(**params)
 
 

@@ -66,7 +66,8 @@ def test_containers_do_not_matter(name, tmp_path):
     expected = output(fitted(name), images)
     for given in list(images), paths, pd.Series(paths, [5, 1, 0]), ImageSequence(paths):
         assert_same(output(fitted(name), given), expected)
-    assert_same(output(fitted(name), [images[2]]), expected[2:])
+    if name != "tracker":  # whose answer depends on the earlier frames
+        assert_same(output(fitted(name), [images[2]]), expected[2:])
 
 
 @every_model
@@ -230,4 +231,5 @@ def test_missing_labels_are_refused_if_the_tags_say_so(name):
         with pytest.raises(ValueError, match=r"requires y|y should be a 1d array"):
             make(name).fit(X, None)
     else:
-        assert_same(output(make(name).fit(X), X[:1]), output(fitted(name), X[:1]))
+        model = make(name).fit(X, range(12)) if name == "tracker" else fitted(name)
+        assert_same(output(make(name).fit(X), X[:1]), output(model, X[:1]))

@@ -113,6 +113,23 @@ def test_recall_at_k_with_ties_and_unknown_places():
         metrics.recall_at_k(y, scores)
 
 
+@pytest.mark.parametrize("k", [1, 3])
+@pytest.mark.parametrize("tolerance", [0, 1, 4])
+def test_recall_at_k_with_a_tolerance_equals_a_sort(k, tolerance):
+    rng = np.random.default_rng(0)
+    y, scores = rng.integers(40, size=90, dtype="u1"), rng.integers(5, size=(90, 10))
+    labels = 3 * rng.permutation(10).astype("u1")
+    answers = labels[np.argsort(-scores, kind="stable")[:, :k]].astype(int)
+    expected = (abs(answers - y[:, None]) <= tolerance).any(axis=1).mean()
+    found = metrics.recall_at_k(y, scores, k=k, labels=labels, tolerance=tolerance)
+    assert found == expected
+
+
+def test_a_tolerance_needs_numbers():
+    with pytest.raises(ValueError, match="Number them along the route"):
+        metrics.recall_at_k(["a", "b"], np.eye(2), tolerance=1)
+
+
 @pytest.mark.parametrize("second", [np.float32, csr_array])
 @pytest.mark.parametrize("first", [np.asfortranarray, csr_array, coo_matrix])
 def test_histogram_intersection_equals_numpy(first, second):

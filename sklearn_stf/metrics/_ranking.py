@@ -1,6 +1,6 @@
 """Scores of ranked answers."""
 
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ def recall_at_k(
     *,
     k: int = 1,
     labels: ArrayLike | None = None,
+    tolerance: float = 0,
 ) -> float:
     """Compute the share of queries whose true place is among the best ``k``.
 
@@ -37,6 +38,9 @@ def recall_at_k(
     labels : array-like of shape (n_places,), default=None
         The place of each column, usually ``classes_``. By default, the sorted places
         in ``y_true``.
+    tolerance : float, default=0
+        How far an answer may be from the truth and still be right. Above 0 the places
+        must be numbers, such as those of a route's frames.
 
     Returns
     -------
@@ -49,8 +53,11 @@ def recall_at_k(
     >>> scores = [[0.5, 0.3, 0.2], [0.5, 0.3, 0.2]]
     >>> recall_at_k(["lab", "pier"], scores, k=2, labels=["gate", "lab", "pier"])
     0.5
+    >>> recall_at_k([1, 2], scores, labels=[0, 1, 2], tolerance=1)
+    0.5
     """
     check_scalar(k, "k", Integral, min_val=1)
+    check_scalar(tolerance, "tolerance", Real, min_val=0)
     truth = column_or_1d(y_true)
     scores = check_array(y_score, input_name="y_score")
     check_consistent_length(truth, scores)
@@ -60,7 +67,16 @@ def recall_at_k(
             f"Expected a distinct label for each of the {scores.shape[1]} columns of "
             f"y_score, got {places.nunique()}. Pass labels=estimator.classes_."
         )
-    columns = places.get_indexer(pd.Index(truth))[:, None]
+    if not tolerance:
+        is_right = places.get_indexer(pd.Index(truth))[:, None] == range(len(places))
+    elif {truth.dtype.kind, places.dtype.kind} <= set("iuf"):
+        is_right = abs(truth[:, None] - places.to_numpy(float)) <= tolerance
+    else:
+        raise ValueError(
+            "A tolerance needs places that are numbers, but y_true has dtype "
+            f"{truth.dtype} and labels {places.dtype}. Number them along the route."
+        )
+    columns = np.where(is_right, scores, -np.inf).argmax(axis=1, keepdims=True)
     own = np.take_along_axis(scores, columns, axis=1)
     is_ahead = (scores > own) | ((scores == own) & (np.arange(len(places)) < columns))
-    return float(np.mean((is_ahead.sum(axis=1) < k) & (columns[:, 0] >= 0)))
+    return float(np.mean((is_ahead.sum(axis=1) < k) & is_right.any(axis=1)))
