@@ -9,6 +9,7 @@ PAIRS, and for speed camvid/train/images.
 import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, cycle
 from pathlib import Path
 
@@ -36,6 +37,8 @@ PAIRS = {
     "corridor": ("reference", "query", None, 2),
     "essex": ("reference", "query", None, 0),
 }
+
+THRESHOLD = 0.33  # of score_samples, which the user guide suggests
 
 # Takes one reference per place and the queries; returns scores (n_queries, n_places).
 Matcher = Callable[[list, list], np.ndarray]
@@ -96,9 +99,12 @@ def nearest(references: list, queries: list) -> np.ndarray:
     return normalize(queries - mean) @ normalize(references - mean).T
 
 
-def voting(forest: LocationForestClassifier) -> Matcher:
+def voting(forest: LocationForestClassifier, measure: Callable) -> Matcher:
     def match(references: list, queries: list) -> np.ndarray:
-        return forest.fit(references, np.arange(len(references))).predict_proba(queries)
+        forest.fit(references, np.arange(len(references)))
+        if measure is rejection:
+            return forest.score_samples(queries)[:, None]
+        return forest.predict_proba(queries)
 
     return match
 
@@ -131,8 +137,8 @@ def report_quality(
     root: Path, measures: list[Callable], n_jobs: int, seed: int
 ) -> None:
     transformer = GeometricContextTransformer(gradients=True, n_jobs=n_jobs)
-    forest = voting(LocationForestClassifier(n_jobs=n_jobs, random_state=seed))
-    classic = voting(LocationForestClassifier.classic(random_state=seed))
+    forest = partial(voting, LocationForestClassifier(n_jobs=n_jobs, random_state=seed))
+    classic = partial(voting, LocationForestClassifier.classic(random_state=seed))
     results = {}
     for name, protocol in load_protocols(root / "places").items():
         maps = [list(transformer.fit_transform(visit)) for visit in protocol.photos]
@@ -142,14 +148,39 @@ def report_quality(
             "forest, maps and gradients": (maps, forest),
             "forest, seven maps": (seven, forest),
             "classic forest, seven maps": (seven, classic),
-            "HOG nearest neighbour": (hogs, nearest),
+            "HOG nearest neighbour": (hogs, lambda measure: nearest),
         }
         results[name] = {
-            (measure.__name__, method): 100 * measure(protocol, *arguments)
+            (measure.__name__, method): 100 * measure(protocol, data, matcher(measure))
             for measure in measures
-            for method, arguments in methods.items()
+            for method, (data, matcher) in methods.items()
         }
     print(pd.DataFrame(results).round(1).to_string())
+
+
+def report_threshold(root: Path, n_jobs: int, seed: int) -> None:
+    """Score the months, half of whose places are known, among few places and many."""
+    protocols = load_protocols(root / "places")
+    january, *later = protocols.pop("months").photos
+    others = [photo for each in protocols.values() for photo in each.photos[0]]
+    noise = np.random.default_rng(seed).integers(256, size=(8, *january[0].shape))
+    blanks = [*np.uint8([0 * noise[0], 0 * noise[0] + 255, *noise])]
+    locator = make_pipeline(
+        GeometricContextTransformer(gradients=True, n_jobs=n_jobs),
+        LocationForestClassifier(n_jobs=n_jobs, random_state=seed),
+    )
+    results = {}
+    for references in january[::2] + others[::200], january[::2] + others:
+        locator.fit(references, range(n := len(references)))
+        scores = np.array([locator.score_samples(month) for month in later])
+        results[f"{n} places"] = {
+            "known, % accepted": 100 * np.mean(scores[:, ::2] > THRESHOLD),
+            "unknown, % accepted": 100 * np.mean(scores[:, 1::2] > THRESHOLD),
+            "known, least score": scores[:, ::2].min(),
+            "blank or noise, top score": locator.score_samples(blanks).max(),
+            "their top probability, over 1/n": n * locator.predict_proba(blanks).max(),
+        }
+    print(pd.DataFrame(results).round(3).to_string())
 
 
 def pair_maps(root: Path, n_jobs: int, names: list[str]) -> Iterator[tuple]:
@@ -260,7 +291,7 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = ["accuracy", "rejection", "tracking", "speed"]
+    parts = ["accuracy", "rejection", "threshold", "tracking", "speed"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -269,6 +300,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
     if measures := [m for m in (accuracy, rejection) if m.__name__ in args.parts]:
         report_quality(args.data, measures, args.n_jobs, args.seed)
+    if "threshold" in args.parts:
+        report_threshold(args.data, args.n_jobs, args.seed)
     if "tracking" in args.parts:
         report_tracking(args.data, args.n_jobs, args.seed)
     if "speed" in args.parts:

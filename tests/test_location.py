@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_stf import LocationForestClassifier
+from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
+from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import ImageSequence, load_model, save_model
 
 PLACES = np.arange(12)
@@ -118,6 +120,45 @@ def test_unknown_places_get_low_probabilities():
     known = forest.predict_proba((VIEWS + make_views(12, seed=1)) / 2).max(axis=1)
     unknown = forest.predict_proba(make_views(12, seed=2)).max(axis=1)
     assert np.median(unknown) < 0.7 < 0.95 < known.min()
+
+
+@pytest.mark.parametrize("n_places", [12, 600])
+def test_one_threshold_tells_known_places_among_few_and_many(n_places):
+    views = make_views(n_places)  # the first are VIEWS
+    forest = LocationForestClassifier(300, random_state=0).fit(views, range(n_places))
+    changed = np.roll(2 * VIEWS + make_views(12, seed=1), 3, axis=2) / 3
+    assert forest.score_samples(make_views(12, seed=2)).max() < 0.5
+    assert forest.score_samples(changed).min() > 0.5
+    assert_allclose(forest.score_samples(VIEWS), 1, atol=0.05)
+
+
+def test_any_photo_of_a_place_makes_it_familiar():
+    forest = LocationForestClassifier(100, random_state=0).fit(VIEWS, PLACES // 4)
+    assert forest.score_samples(VIEWS).min() > 0.95
+
+
+def test_a_score_depends_on_neither_threads_nor_other_queries():
+    queries = make_views(40, seed=1)
+    expected = fit().score_samples(queries)
+    assert_array_equal(fit(n_jobs=2).score_samples(list(queries[::9])), expected[::9])
+
+
+def test_without_normalize_the_score_is_the_largest_probability():
+    forest = fit(normalize=False)
+    assert_array_equal(forest.score_samples(VIEWS), forest.predict_proba(VIEWS).max(1))
+
+
+def test_blank_frames_and_noise_are_no_place_but_dusk_is():
+    photos = make_scenes(12, shape=(120, 160), random_state=0).data
+    locator = make_pipeline(
+        GeometricContextTransformer(gradients=True),
+        LocationForestClassifier(300, random_state=0),
+    ).fit(photos, PLACES)
+    noise = np.random.default_rng(0).integers(256, size=photos[0].shape, dtype="u1")
+    blanks = [0 * noise, 0 * noise + 255, noise, noise // 40]
+    assert locator.predict_proba(blanks).max() < 1.5 / 12
+    assert locator.score_samples(blanks).max() < 0.1
+    assert locator.score_samples(photos // 4).min() > 0.5
 
 
 @pytest.mark.parametrize("value", [0, np.nan])

@@ -23,6 +23,8 @@ from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, draw_seed, up_to
 from .._sampling import count_samples
 from .._whole_images import check_nodes, describe_nodes, grid_samples, scan_planes
 from ._contrast import ContrastNormalizer
+from ._detail import DetailGauge
+from ._gallery import Gallery
 from ._panning import JITTERS, Panning
 from ._votes import MAX_PLACES, Tally, Voters, Votes
 
@@ -136,6 +138,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
     classes_: np.ndarray
     _grid: ImageGrid
     _normalizer: ContrastNormalizer | None
+    _detail: DetailGauge | None
+    _gallery: Gallery | None
     _panning: Panning | None
     _votes: Votes
 
@@ -228,8 +232,14 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         # Each place has at least a vote of four bytes in each tree.
         check_result_size((len(self.classes_), self.n_estimators), "i4", "the votes")
         self._grid = grid = ImageGrid.learn(images, boxes)
+        planes = self._read_planes(images)
         # A table's one pixel has neither surroundings nor room to move.
-        planes = self._read_references(images, self.normalize and grid.side > 1)
+        self._normalizer = self._detail = self._gallery = None
+        if self.normalize and grid.side > 1:
+            self._normalizer = ContrastNormalizer.learn(planes)
+            self._detail = DetailGauge.learn(planes, self._normalizer.channels)
+            self._normalize_in_place(planes)
+            self._gallery = Gallery.learn(planes, places)
         self._panning = Panning() if self.augment and grid.side > 1 else None
         shifts = JITTERS if self._panning else UNSHIFTED
         by_place = np.argsort(places, kind="stable")
@@ -306,8 +316,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             probes["col_slot"] += origins[:, 1]
         return Forest(nodes, forest.roots)
 
-    def _read_references(self, images: Images, normalize: bool) -> np.ndarray:
-        """Return the planes of all images, normalised if wanted."""
+    def _read_planes(self, images: Images) -> np.ndarray:
         shape = self._grid.planes_shape(len(images), self.n_features_in_)
         check_result_size(shape, np.uint8, "the images' box means")
         planes = np.empty(shape, np.uint8)
@@ -316,13 +325,13 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             planes[:, which] = chunk
 
         scan_planes(store, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
-        self._normalizer = ContrastNormalizer.learn(planes) if normalize else None
-        thread_map(
-            lambda which: store(self._normalize(planes[:, which]), which),
-            batches(len(images) if normalize else 0, CHUNK),
-            self.n_jobs,
-        )
         return planes
+
+    def _normalize_in_place(self, planes: np.ndarray) -> None:
+        def normalize(which: slice) -> None:
+            planes[:, which] = self._normalize(planes[:, which])
+
+        thread_map(normalize, batches(planes.shape[1], CHUNK), self.n_jobs)
 
     def _normalize(self, planes: np.ndarray) -> np.ndarray:
         return self._normalizer(planes) if self._normalizer else planes
@@ -330,8 +339,9 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each place.
 
-        The largest probability of a row tends to be low for a place that was not in
-        the training set, so a threshold on it rejects such queries.
+        With ``normalize``, they are almost equal for a frame with far less detail than
+        the training images, such as a blank one or noise. To tell whether the place is
+        known at all, use `score_samples`.
 
         Parameters
         ----------
@@ -349,13 +359,17 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         proba = np.empty(shape)
 
         def fill(planes: np.ndarray, which: slice) -> None:
-            odds = self._poll(self._normalize(planes)) ** self._votes.sharpness
+            sharpness = self._votes.sharpness * self._trust(planes)
+            odds = self._poll(self._normalize(planes)) ** sharpness[:, None]
             if self._normalizer:  # which would make a pattern of the background
                 odds[(planes == planes[:, :, :1, :1]).all(axis=(0, 2, 3, 4))] = 1
             proba[which] = odds / odds.sum(axis=1, keepdims=True)
 
         scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
         return proba
+
+    def _trust(self, planes: np.ndarray) -> np.ndarray:
+        return self._detail(planes) if self._detail else np.ones(planes.shape[1])
 
     def _poll(self, planes: np.ndarray) -> np.ndarray:
         if self._panning:
@@ -377,6 +391,38 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Tell how familiar each photo is, to reject those of unknown places.
+
+        The score is the correlation of the photo with the closest training image of
+        its three likeliest places, after aligning each quarter of the frame. It is near
+        1 for a training image, and near 0 for a blank frame or noise. It depends little
+        on the number of places.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The photos or their maps. Each is answered alone.
+
+        Returns
+        -------
+        ndarray of shape (n_images,)
+            Higher means known. A forest without ``normalize``, or of a table, keeps no
+            images to compare with, and returns its largest probability.
+        """
+        images = self._check_predict_images(X).thin(self._grid.boxes.thinning)
+        if (gallery := self._gallery) is None:
+            return self.predict_proba(X).max(axis=1)
+        scores = np.empty(len(images))
+
+        def fill(planes: np.ndarray, which: slice) -> None:
+            normalized = self._normalize(planes)
+            votes = self._poll(normalized)
+            scores[which] = gallery.match(normalized, votes) * self._trust(planes)
+
+        scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
+        return scores
 
     def describe_splits(self) -> pd.DataFrame:
         """Tell which boxes, maps and feature types the trees chose.
@@ -401,10 +447,12 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
     def _check_fitted_state(self) -> None:
         n_channels = self.value_range_.n_channels
         check_nodes(self._grid, self._votes.voters.forest.nodes, n_channels)
-        if self.classes_.shape != (self._votes.n_places,) or not (
-            self._normalizer is None
-            or self._normalizer.background.shape
-            == self._grid.planes_shape(1, n_channels)
+        shape, n_places = self._grid.planes_shape(1, n_channels), self._votes.n_places
+        if (
+            self.classes_.shape != (n_places,)
+            or (self._normalizer and self._normalizer.background.shape != shape)
+            or (self._detail and len(self._detail.weights) != n_channels)
+            or (self._gallery and not self._gallery.fits(shape[2:], n_places))
         ):
             raise ValueError("The places or the background do not fit the trees.")
 
