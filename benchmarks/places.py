@@ -3,7 +3,7 @@
     python benchmarks/places.py DATA [--parts accuracy rejection ...]
 
 DATA holds places/months/<place>/month_NN.jpg, a folder in places/ for each pass in
-PAIRS, and for speed camvid/train/images.
+PAIRS, photos with GPS tags in places/lund, and for speed camvid/train/images.
 """
 
 import argparse
@@ -26,9 +26,11 @@ from sklearn.preprocessing import normalize
 from sklearn_stf import (
     GeometricContextTransformer,
     LocationForestClassifier,
+    PositionRegressor,
     RouteTracker,
 )
-from sklearn_stf.io import read_image
+from sklearn_stf.datasets import load_place_folder
+from sklearn_stf.io import read_gps, read_image
 
 # The reference pass, the query pass, the size to work at, and the tolerance in frames.
 PAIRS = {
@@ -229,6 +231,28 @@ def report_tracking(root: Path, n_jobs: int, seed: int) -> None:
     print(pd.DataFrame(results).round(1).to_string())
 
 
+def report_position(root: Path, n_jobs: int, seed: int) -> None:
+    """Fit on every other photo of a street, and place the rest."""
+    paths = load_place_folder(root / "places/lund").filenames
+    degrees = np.array([read_gps(path) for path in paths])
+    metres_a_degree = 111_195 * np.array([1, np.cos(np.radians(degrees[0, 0]))])
+    model = PositionRegressor(
+        make_pipeline(
+            GeometricContextTransformer(gradients=True, n_jobs=n_jobs),
+            LocationForestClassifier(n_jobs=n_jobs, random_state=seed),
+        )
+    ).fit(paths[::2], degrees[::2])
+    answers = {
+        "PositionRegressor": model.predict(paths[1::2]),
+        "likeliest reference": model.positions_[model.estimator_.predict(paths[1::2])],
+    }
+    errors = {
+        name: np.linalg.norm((answer - degrees[1::2]) * metres_a_degree, axis=1)
+        for name, answer in answers.items()
+    }
+    print(pd.DataFrame(errors).agg(["median", "mean", "max"]).round(1).to_string())
+
+
 def report_speed(root: Path, n_jobs: int, seed: int) -> None:
     """Time one query among 32 classes of 11 photos at 640 x 425, as in the paper."""
     cv2.setNumThreads(n_jobs)
@@ -291,7 +315,7 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = ["accuracy", "rejection", "threshold", "tracking", "speed"]
+    parts = ["accuracy", "rejection", "threshold", "tracking", "position", "speed"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -304,5 +328,7 @@ if __name__ == "__main__":
         report_threshold(args.data, args.n_jobs, args.seed)
     if "tracking" in args.parts:
         report_tracking(args.data, args.n_jobs, args.seed)
+    if "position" in args.parts:
+        report_position(args.data, args.n_jobs, args.seed)
     if "speed" in args.parts:
         report_speed(args.data, args.n_jobs, args.seed)

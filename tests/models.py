@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -19,6 +19,17 @@ IDS = np.array([3, 7, 1000])  # sky, vertical, ground
 Y = IDS[[2, 1, 1, 1, 1, 1, 0]][SCENES.surfaces]
 for array in X, Y, PLACES:
     array.flags.writeable = False
+
+
+class Echo(BaseEstimator):
+    """Takes each row of a table for its probabilities."""
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, X):
+        return np.asarray(X)
 
 
 def forest(**params):
@@ -54,7 +65,10 @@ SEGMENTERS = {
     ),
 }
 LOCATION = stf.LocationForestClassifier(20, random_state=0)
-WRAPPERS = {"tracker": stf.RouteTracker(LOCATION)}
+WRAPPERS = {
+    "tracker": stf.RouteTracker(LOCATION),
+    "position": stf.PositionRegressor(LOCATION),
+}
 MODELS = SEGMENTERS | {
     "bag": stf.BagOfSemanticTextons(forest(n_stages=1)),
     "geometry": stf.GeometricContextTransformer(stride=4),
@@ -88,7 +102,8 @@ def fitted(name):
 
 def output(model, images):
     """Return the model's most detailed result for each image."""
-    method = getattr(model, "predict_proba", None) or model.transform
+    names = "predict_proba", "transform", "predict"
+    method = next(getattr(model, name) for name in names if hasattr(model, name))
     return list(method(images))
 
 

@@ -126,6 +126,20 @@ def test_places(tmp_path):
     assert [Path(name).stem for name in bunch.filenames] == ["june", "may", "june"]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["2.png", "9.jpg", "010.png", "11.png", "a.png"],
+        ["run2_9.png", "Run2_10.png", "run10_1.png"],
+        ["9.9.png", "12.png", "12.25.png", "12.5.png"],
+    ],
+)
+def test_a_flat_folder_is_a_route_in_natural_order(names, tmp_path):
+    bunch = load_place_folder(fill(tmp_path, [*names, *STRAYS]))
+    assert values(bunch.data) == bunch.target.tolist() == [*range(len(names))]
+    assert [Path(name).name for name in bunch.filenames] == names
+
+
 def test_an_unreadable_photo_is_named_when_it_is_read(tmp_path):
     (fill(tmp_path, ["gate/a.png"]) / "gate/b.png").write_text("<html>")
     data = load_place_folder(tmp_path).data

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from models import LOCATION, X, write
+from models import LOCATION, Echo, X, write
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
@@ -14,17 +14,6 @@ from sklearn_stf.io import load_model, save_model
 
 N = 120
 ROUTE = np.arange(N)
-
-
-class Echo(BaseEstimator):
-    """Takes each row of a table for its probabilities."""
-
-    def fit(self, X, y):
-        self.classes_ = np.unique(y)
-        return self
-
-    def predict_proba(self, X):
-        return np.asarray(X)
 
 
 TRACKER = RouteTracker(Echo()).fit(np.eye(N))

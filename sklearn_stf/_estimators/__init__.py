@@ -2,6 +2,7 @@
 
 from ._geometry._transformer import GeometricContextTransformer
 from ._location._classifier import LocationForestClassifier
+from ._location._position import PositionRegressor
 from ._location._tracker import RouteTracker
 from ._pixel_classifier import PixelClassifier
 from ._pixel_pairs import RandomPixelPairFeatures

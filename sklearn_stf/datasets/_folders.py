@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -98,21 +99,22 @@ def load_segmentation_folder(
 
 
 def load_place_folder(root: str | os.PathLike) -> Bunch:
-    """List photos that are sorted into one sub-folder per place.
+    """List photos that are sorted into one sub-folder per place, or a route's frames.
 
     Hidden files, ``Thumbs.db`` and notes such as ``.txt`` or ``.csv`` are ignored.
 
     Parameters
     ----------
     root : str or path-like
-        The folder that holds the places' folders.
+        The folder that holds the places' folders, or else the frames themselves.
 
     Returns
     -------
     Bunch
         ``data`` is an :class:`~sklearn_stf.io.ImageSequence`, sorted by path.
         ``target`` is an array of the sub-folders' names, and ``filenames`` one of the
-        photos' paths, from which to make the groups of a cross-validation.
+        photos' paths, from which to make the groups of a cross-validation. Frames are
+        in natural order, ``9.jpg`` before ``10.jpg``, and ``target`` counts them from 0.
 
     Examples
     --------
@@ -132,7 +134,10 @@ def load_place_folder(root: str | os.PathLike) -> Bunch:
     """
     root = Path(root).resolve()
     paths = _list_images(root)
-    if loose := [path for path in paths if path.parent == root]:
+    loose = [path for path in paths if path.parent == root]
+    if loose == paths:
+        return make_bunch(sorted(paths, key=_natural_key), np.arange(len(paths)))
+    if loose:
         raise ValueError(
             f"Expected a sub-folder per place. Found no place for {list_paths(loose)}."
         )
@@ -178,6 +183,12 @@ def _list_images(folder: Path) -> list[Path]:
 def _name(path: Path, folder: Path) -> str:
     """Name a file within its folder. macOS spells accents in decomposed form."""
     return unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
+
+
+def _natural_key(path: Path) -> list[str | Decimal]:
+    """Compare numbers by value, and time stamps such as ``12.25`` and ``12.5`` too."""
+    parts = re.split(r"(\d+(?:\.\d+)?)", path.stem.casefold())
+    return [Decimal(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
 def _index(paths: list[Path], folder: Path) -> dict[str, Path]:
