@@ -29,7 +29,7 @@ from sklearn_stf import (
     PositionRegressor,
     RouteTracker,
 )
-from sklearn_stf.datasets import load_place_folder
+from sklearn_stf.datasets import load_place_folder, make_scenes
 from sklearn_stf.io import read_gps, read_image
 
 # The reference pass, the query pass, the size to work at, and the tolerance in frames.
@@ -253,6 +253,20 @@ def report_position(root: Path, n_jobs: int, seed: int) -> None:
     print(pd.DataFrame(errors).agg(["median", "mean", "max"]).round(1).to_string())
 
 
+def report_growth(root: Path, n_jobs: int, seed: int) -> None:
+    """Add the last two thirds of each set's places, and then single ones to 2,000."""
+    forest = LocationForestClassifier(n_jobs=n_jobs, random_state=seed)
+    for name, references, queries, tolerance in pair_maps(root, n_jobs, [*PAIRS]):
+        places, n = np.arange(len(references)), len(references) // 3
+        forest.fit(references[:n], places[:n]).partial_fit(references[n:], places[n:])
+        share = np.mean(abs(forest.predict(queries) - places) <= tolerance)
+        print(f"{name}, grown from a third: {100 * share:.1f}")
+    X = make_scenes(2050, shape=(48, 64), random_state=seed).data
+    refit = milliseconds(lambda n: forest.fit(X[:n], range(n)), [2000])
+    one = milliseconds(lambda i: forest.partial_fit(X[[i]], [i]), range(2000, 2050))
+    print(f"Adding a place to 2,000: {one:.1f} ms. A refit: {refit:.0f} ms.")
+
+
 def report_speed(root: Path, n_jobs: int, seed: int) -> None:
     """Time one query among 32 classes of 11 photos at 640 x 425, as in the paper."""
     cv2.setNumThreads(n_jobs)
@@ -315,7 +329,15 @@ def report_speed(root: Path, n_jobs: int, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = ["accuracy", "rejection", "threshold", "tracking", "position", "speed"]
+    parts = [
+        "accuracy",
+        "rejection",
+        "threshold",
+        "tracking",
+        "position",
+        "growth",
+        "speed",
+    ]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -330,5 +352,7 @@ if __name__ == "__main__":
         report_tracking(args.data, args.n_jobs, args.seed)
     if "position" in args.parts:
         report_position(args.data, args.n_jobs, args.seed)
+    if "growth" in args.parts:
+        report_growth(args.data, args.n_jobs, args.seed)
     if "speed" in args.parts:
         report_speed(args.data, args.n_jobs, args.seed)

@@ -199,7 +199,7 @@ def test_many_places_have_sparse_leaves():
     views, places = make_views(2000, shape=(8, 10)), np.arange(2000)
     forest = LocationForestClassifier(40, window=1, augment=False, random_state=0)
     assert forest.fit(views, places).score(views[::20], places[::20]) == 1
-    assert len(forest._votes.weights) == 40 * 2000
+    assert len(forest._votes.tables[0].weights) == 40 * 2000
 
 
 @pytest.mark.parametrize(("n_places", "depth"), [(256, 4), (257, 5), (1025, 6)])
@@ -214,7 +214,7 @@ def test_places_with_many_photos_in_any_order():
     views = (3 * VIEWS[places] + make_views(100, seed=1)) / 4
     forest = LocationForestClassifier(50, random_state=0).fit(views, places)
     assert forest.predict(VIEWS[:3]).tolist() == [0, 1, 2]
-    assert np.diff(forest._votes.starts).max() == 3
+    assert np.diff(forest._votes.tables[0].starts).max() == 3
 
 
 def test_indistinguishable_places_are_equally_likely():
@@ -242,7 +242,7 @@ def test_saving_keeps_the_forest_and_checks_it(tmp_path):
     loaded = load_model(tmp_path / "model")
     assert_array_equal(loaded.predict_proba(VIEWS), forest.predict_proba(VIEWS))
     with pytest.raises(ValueError, match="do not fit"):
-        replace(forest._votes, n_places=11)
+        replace(forest._votes.tables[0], n_places=11)
     forest.classes_ = PLACES[1:]
     with pytest.raises(ValueError, match=r"would not load.*do not fit"):
         save_model(forest, tmp_path / "model")
@@ -254,7 +254,7 @@ def test_a_fit_takes_few_bytes_more_than_its_votes():
     forest = LocationForestClassifier(500, random_state=0).fit(images, range(1500))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 16 * len(forest._votes.places)
+    assert peak < 16 * len(forest._votes.tables[0].places)
 
 
 @pytest.mark.parametrize("voting", ["margin", "soft"])
@@ -265,3 +265,48 @@ def test_the_votes_do_not_depend_on_the_chunks(voting, monkeypatch):
     expected = forest.fit(images, places).predict_proba(images)
     monkeypatch.setattr("sklearn_stf._estimators._location._classifier.CHUNK", 3)
     assert_array_equal(forest.fit(images, places).predict_proba(images), expected)
+
+
+def test_places_added_at_once_or_singly_give_one_forest(tmp_path):
+    views, names = make_views(60), np.random.default_rng(0).permutation(60).astype(str)
+    at_once, singly = (
+        LocationForestClassifier(200, random_state=0).partial_fit(
+            views[:20], names[:20]
+        )
+        for _ in range(2)
+    )
+    at_once.partial_fit(views[20:], names[20:])
+    for view, name in zip(views[20:], names[20:], strict=True):
+        assert singly.partial_fit([view], [name]).predict([view]) == name
+    assert 1 < len(singly._votes.tables) <= 3
+    save_model(singly, tmp_path / "model")
+    loaded, queries = load_model(tmp_path / "model"), (views + make_views(60, 1)) / 2
+    assert_array_equal(loaded.classes_, np.sort(names))
+    assert_array_equal(loaded.predict_proba(queries), at_once.predict_proba(queries))
+    assert loaded.score(queries, names) > 0.95
+    assert loaded.score_samples(views).min() > 0.95
+
+
+def test_a_known_place_may_get_another_look():
+    forest, other = fit(), make_views(1, seed=1)
+    forest.partial_fit(other, [5])
+    assert_array_equal(forest.classes_, PLACES)
+    assert forest.predict([*VIEWS, *other]).tolist() == [*PLACES, 5]
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [(VIEWS[:1], ["a"], "string and number"), (VIEWS[:1, ..., :1], [12], "channel")],
+)
+def test_a_failed_addition_changes_nothing(X, y, message):
+    forest = fit()
+    with pytest.raises(ValueError, match=message):
+        forest.partial_fit(X, y)
+    assert_array_equal(forest.predict_proba(VIEWS), fit().predict_proba(VIEWS))
+
+
+def test_some_forests_cannot_grow():
+    assert not hasattr(LocationForestClassifier.classic(), "partial_fit")
+    forest = LocationForestClassifier(5).partial_fit(VIEWS[:1], [0])
+    with pytest.raises(ValueError, match="no splits"):
+        forest.partial_fit(VIEWS[1:], PLACES[1:])

@@ -114,7 +114,7 @@ def load_place_folder(root: str | os.PathLike) -> Bunch:
         ``data`` is an :class:`~sklearn_stf.io.ImageSequence`, sorted by path.
         ``target`` is an array of the sub-folders' names, and ``filenames`` one of the
         photos' paths, from which to make the groups of a cross-validation. Frames are
-        in natural order, ``9.jpg`` before ``10.jpg``, and ``target`` counts them from 0.
+        in natural order, ``9.jpg`` before ``10.jpg``, and ``target`` counts from 0.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Read images and their coordinates, read and write label maps, and save fitted models."""
+"""Read images and GPS tags, read and write label maps, and save fitted models."""
 
 from .._data import ImageSequence
 from .._data._masks import read_labels

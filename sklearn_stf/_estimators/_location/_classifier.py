@@ -1,6 +1,7 @@
 """The forest that tells where a photo was taken."""
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from numbers import Integral, Real
 from operator import add
@@ -8,10 +9,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data import Images, check_images
@@ -246,7 +248,61 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         forest = self._grow(planes, places, by_place, shifts, feature_types)
         voters = Voters(forest, self.voting == "margin")
 
-        def tally(run: np.ndarray) -> Tally:
+        tallies = self._tally(voters, planes, places, Tally.pack)
+        self._votes = Votes.weigh(voters, tallies)
+        return self
+
+    @available_if(lambda self: self.voting == "margin")
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Add places, or images of known ones, without growing the trees again.
+
+        On a forest that is not fitted this is `fit`. The trees learn only then, so
+        begin with varied images of many places. A place that is given again is
+        recognised by whichever call's images match best. It needs ``voting="margin"``.
+
+        Parameters
+        ----------
+        X : array-like, list of arrays or paths, or ImageSequence
+            The photos or their maps.
+        y : array-like of shape (n_images,)
+            The place of each.
+        classes : array-like, default=None
+            Ignored: places need not be known in advance.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        if not hasattr(self, "classes_"):
+            return self.fit(X, y)
+        images = self._check_predict_images(X).thin(self._grid.boxes.thinning)
+        names, places = _encode_places(y, len(images))
+        votes, gallery = self._votes, self._gallery
+        if votes.gain is None or not len(votes.voters.forest.nodes):
+            raise ValueError(
+                "Cannot add to a forest that has no splits, as after a fit on one "
+                "place, or that was fitted with voting='soft' or by version 0.1. Fit "
+                "it on all the images."
+            )
+        known = unique_labels(self.classes_, names)  # which refuses mixed kinds
+        old, new = np.searchsorted(known, self.classes_), np.searchsorted(known, names)
+        planes = self._read_planes(images)
+        self._normalize_in_place(planes)
+        tallies = self._tally(votes.voters, planes, places, lambda table: table)
+        votes = votes.add(hstack(tallies, format="csr"), old, new)
+        gallery = gallery and gallery.add(planes, old, new[places])
+        self.classes_, self._votes, self._gallery = known, votes, gallery
+        return self
+
+    def _tally(
+        self, voters: Voters, planes: np.ndarray, places: np.ndarray, pack: Callable
+    ) -> list:
+        """Send all images down the trees, and ``pack`` the tally of each run."""
+        grid, by_place = self._grid, np.argsort(places, kind="stable")
+        shifts = JITTERS if self._panning else UNSHIFTED
+
+        def tally(run: np.ndarray) -> Any:
             first, n_places = places[run[0]], places[run[-1]] - places[run[0]] + 1
 
             def count(which: slice) -> csr_array:
@@ -254,14 +310,12 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
                 samples = grid_samples(grid, planes, run[which], shifts)
                 return voters.tally(samples, owners, n_places)
 
-            return Tally.pack(reduce(add, map(count, batches(len(run), CHUNK))))
+            return pack(reduce(add, map(count, batches(len(run), CHUNK))))
 
         # Runs of about a chunk of images, which split no place.
         cuts = np.searchsorted(places[by_place], places[by_place[::CHUNK]])
         runs = np.split(by_place, np.unique(cuts)[1:])
-        tallies = thread_map(tally, runs, self.n_jobs, "Filling leaves")
-        self._votes = Votes.weigh(voters, tallies)
-        return self
+        return thread_map(tally, runs, self.n_jobs, "Filling leaves")
 
     def _grow(
         self,

@@ -1,5 +1,6 @@
 """Checking the trees' answer against the reference images themselves."""
 
+from dataclasses import replace
 from itertools import product
 from typing import Self
 
@@ -38,6 +39,15 @@ class Gallery(Record):
     def learn(cls, planes: np.ndarray, places: np.ndarray) -> Self:
         """Keep the largest boxes of normalised planes."""
         return cls(planes[0, :, :: cls.step, :: cls.step].copy(), places)
+
+    def add(self, planes: np.ndarray, old: np.ndarray, new: np.ndarray) -> Self:
+        """Add images of the places ``new``, and renumber the ``old``."""
+        kept = planes[0, :, :: self.step, :: self.step]
+        return replace(
+            self,
+            thumbnails=np.concatenate([self.thumbnails, kept]),
+            places=np.concatenate([old[self.places], new], dtype=np.int32),
+        )
 
     def fits(self, image_shape: tuple[int, ...], n_places: int) -> bool:
         kept = np.empty(image_shape, bool)[:: self.step, :: self.step]

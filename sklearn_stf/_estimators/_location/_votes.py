@@ -1,10 +1,11 @@
 """A forest whose leaves each vote for a few places, however many there are."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from ..._trees import Forest, Samples
 from ..._utils import Record
@@ -14,6 +15,7 @@ MAX_PLACES = 2**16
 # The power that turns votes into odds grows with the logarithm of the number of
 # places, since more of them leave the best a smaller lead.
 SHARPNESS, SHARPENING = 4, 2.5
+GROWTH = 4  # each table has over so many times the next one's places, so there are few
 
 
 class Voters(Record):
@@ -67,28 +69,70 @@ class Tally(NamedTuple):
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
 
-class Votes(Record):
+class VoteTable(Record):
     """Leaf ``i`` gives ``weights[k]`` to ``places[k]``, from ``k = starts[i]`` on."""
 
-    voters: Voters
     starts: np.ndarray
     places: np.ndarray
     weights: np.ndarray
     n_places: int
-    sharpness: float
 
     def _is_valid(self) -> bool:
         arrays = self.starts, self.places, self.weights
         return bool(
             [(a.dtype, a.ndim) for a in arrays] == [("i8", 1), ("u2", 1), ("u2", 1)]
-            and len(self.starts) == self.voters.forest.n_leaves + 1
+            and len(self.starts) > 1
             and self.starts[0] == 0
-            and self.starts[-1] == len(self.places) == len(self.weights)
-            and (self.starts[:-1] < self.starts[1:]).all()
+            and (self.starts[:-1] <= self.starts[1:]).all()
+            and self.starts[-1] <= len(self.places) == len(self.weights)
+            and self.starts[-2] < len(self.places)
             and self.places.max() < self.n_places <= MAX_PLACES
             and self.weights.min() > 0
+        )
+
+    @classmethod
+    def pack(cls, table: csr_array) -> Self:
+        # A spare entry, since the kernel fetches the first even of an empty leaf.
+        places = np.append(table.indices, 0).astype(np.uint16)
+        weights = np.append(table.data, 1).astype(np.uint16)
+        return cls(table.indptr.astype(np.int64), places, weights, int(table.shape[1]))
+
+    def unpack(self) -> csr_array:
+        shape = len(self.starts) - 1, self.n_places
+        return csr_array((self.weights, self.places, self.starts), shape)
+
+    def total(self, leaves: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        table = self.starts, self.places, self.weights, self.n_places
+        return add_votes(leaves, strengths, *table)
+
+
+class Votes(Record):
+    """The tables of a fit and of later additions, which leave the large one alone."""
+
+    voters: Voters
+    tables: tuple[VoteTable, ...]
+    # The class of each place of the tables, which after additions may have several.
+    owners: np.ndarray | None
+    gain: float | None  # from cosines to weights, if places can be added
+    sharpness: float
+
+    def _is_valid(self) -> bool:
+        owners, n_leaves = self.owners, self.voters.forest.n_leaves
+        return bool(
+            {len(table.starts) for table in self.tables} == {n_leaves + 1}
+            and (owners is None or (owners.dtype, owners.shape) == ("i4", (self.size,)))
+            and (owners is None or owners.min() >= 0)
+            and (self.gain is None or self.gain > 0)
             and self.sharpness > 0
         )
+
+    @property
+    def size(self) -> int:
+        return sum(table.n_places for table in self.tables)
+
+    @property
+    def n_places(self) -> int:
+        return self.size if self.owners is None else int(self.owners.max()) + 1
 
     @classmethod
     def weigh(cls, voters: Voters, tallies: list[Tally]) -> Self:
@@ -117,12 +161,43 @@ class Votes(Record):
             places[at] = tally.places + np.uint16(n)
             weights[at] = np.rint(gain * weigh(tally)).clip(1, 65535)
             n += len(tally.norms)
-        sharpness = SHARPNESS + SHARPENING * math.log(n) if voters.by_margin else 1
-        return cls(voters, starts, places, weights, n, sharpness)
+        tables = (VoteTable(starts, places, weights, n),)
+        if voters.by_margin:
+            return cls(voters, tables, None, float(gain), _sharpness(n))
+        return cls(voters, tables, None, None, 1)
+
+    def add(self, tally: csr_array, old: np.ndarray, new: np.ndarray) -> Self:
+        """Give a tally's places to the classes ``new``, and renumber the ``old``."""
+        if self.size + len(new) > MAX_PLACES:
+            raise ValueError(
+                f"The limit is {MAX_PLACES:,} places, counting one again for each call "
+                "that adds to it. Fit again on all the images."
+            )
+        norms = Tally.pack(tally).norms.take(tally.indices)
+        weights = np.rint(self.gain * tally.data / norms).clip(1, 65535)
+        added = csr_array((weights, tally.indices, tally.indptr), tally.shape, "u2")
+        tables = [*self.tables]
+        while tables and tables[-1].n_places <= GROWTH * added.shape[1]:
+            added = hstack([tables.pop().unpack(), added], format="csr")
+        kept = old if self.owners is None else old[self.owners]
+        owners = np.concatenate([kept, new], dtype=np.int32)
+        return replace(
+            self,
+            tables=(*tables, VoteTable.pack(added)),
+            owners=owners,
+            sharpness=_sharpness(owners.max() + 1),
+        )
 
     def poll(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         """Return each place's votes over the average, as (n_samples, n_places)."""
-        leaves, strengths = self.voters.reach(samples, trees)
-        table = self.starts, self.places, self.weights, self.n_places
-        totals = add_votes(leaves, strengths, *table)
+        reached = self.voters.reach(samples, trees)
+        totals = np.hstack([table.total(*reached) for table in self.tables])
+        if self.owners is not None:
+            parts, totals = totals, np.zeros((len(totals), self.n_places), np.int64)
+            for best, row in zip(totals, parts, strict=True):
+                np.maximum.at(best, self.owners, row)
         return totals / totals.mean(axis=1, keepdims=True)
+
+
+def _sharpness(n_places: int) -> float:
+    return SHARPNESS + SHARPENING * math.log(n_places)

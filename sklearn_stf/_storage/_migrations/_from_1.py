@@ -191,7 +191,16 @@ def _frame(old: Fields) -> Fields:
 def _votes(old: Fields) -> Fields:
     by_margin = _scalar(_fields(old["voters"])["by_margin"])
     sharpness = 4 + 2.5 * math.log(_scalar(old["n_places"])) if by_margin else 1
-    return _record("Votes", **old, sharpness=sharpness)
+    voters = old.pop("voters")
+    tables = _tuple([_record("VoteTable", **old)])
+    return _record(
+        "Votes",
+        voters=voters,
+        tables=tables,
+        owners=None,
+        gain=None,
+        sharpness=sharpness,
+    )
 
 
 def _panning() -> Fields:
