@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_stf import LocationForestClassifier
+from sklearn_stf import GeometricContextTransformer, LocationForestClassifier
+from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import ImageSequence, load_model, save_model
 
 PLACES = np.arange(12)
@@ -120,6 +122,45 @@ def test_unknown_places_get_low_probabilities():
     assert np.median(unknown) < 0.7 < 0.95 < known.min()
 
 
+@pytest.mark.parametrize("n_places", [12, 600])
+def test_one_threshold_tells_known_places_among_few_and_many(n_places):
+    views = make_views(n_places)  # the first are VIEWS
+    forest = LocationForestClassifier(300, random_state=0).fit(views, range(n_places))
+    changed = np.roll(2 * VIEWS + make_views(12, seed=1), 3, axis=2) / 3
+    assert forest.score_samples(make_views(12, seed=2)).max() < 0.5
+    assert forest.score_samples(changed).min() > 0.5
+    assert_allclose(forest.score_samples(VIEWS), 1, atol=0.05)
+
+
+def test_any_photo_of_a_place_makes_it_familiar():
+    forest = LocationForestClassifier(100, random_state=0).fit(VIEWS, PLACES // 4)
+    assert forest.score_samples(VIEWS).min() > 0.95
+
+
+def test_a_score_depends_on_neither_threads_nor_other_queries():
+    queries = make_views(40, seed=1)
+    expected = fit().score_samples(queries)
+    assert_array_equal(fit(n_jobs=2).score_samples(list(queries[::9])), expected[::9])
+
+
+def test_without_normalize_the_score_is_the_largest_probability():
+    forest = fit(normalize=False)
+    assert_array_equal(forest.score_samples(VIEWS), forest.predict_proba(VIEWS).max(1))
+
+
+def test_blank_frames_and_noise_are_no_place_but_dusk_is():
+    photos = make_scenes(12, shape=(120, 160), random_state=0).data
+    locator = make_pipeline(
+        GeometricContextTransformer(gradients=True),
+        LocationForestClassifier(300, random_state=0),
+    ).fit(photos, PLACES)
+    noise = np.random.default_rng(0).integers(256, size=photos[0].shape, dtype="u1")
+    blanks = [0 * noise, 0 * noise + 255, noise, noise // 40]
+    assert locator.predict_proba(blanks).max() < 1.5 / 12
+    assert locator.score_samples(blanks).max() < 0.1
+    assert locator.score_samples(photos // 4).min() > 0.5
+
+
 @pytest.mark.parametrize("value", [0, np.nan])
 def test_a_blank_query_favours_no_place(value):
     assert_allclose(fit().predict_proba(np.full_like(VIEWS[:1], value)), 1 / 12)
@@ -158,7 +199,7 @@ def test_many_places_have_sparse_leaves():
     views, places = make_views(2000, shape=(8, 10)), np.arange(2000)
     forest = LocationForestClassifier(40, window=1, augment=False, random_state=0)
     assert forest.fit(views, places).score(views[::20], places[::20]) == 1
-    assert len(forest._votes.weights) == 40 * 2000
+    assert len(forest._votes.tables[0].weights) == 40 * 2000
 
 
 @pytest.mark.parametrize(("n_places", "depth"), [(256, 4), (257, 5), (1025, 6)])
@@ -173,7 +214,7 @@ def test_places_with_many_photos_in_any_order():
     views = (3 * VIEWS[places] + make_views(100, seed=1)) / 4
     forest = LocationForestClassifier(50, random_state=0).fit(views, places)
     assert forest.predict(VIEWS[:3]).tolist() == [0, 1, 2]
-    assert np.diff(forest._votes.starts).max() == 3
+    assert np.diff(forest._votes.tables[0].starts).max() == 3
 
 
 def test_indistinguishable_places_are_equally_likely():
@@ -201,7 +242,7 @@ def test_saving_keeps_the_forest_and_checks_it(tmp_path):
     loaded = load_model(tmp_path / "model")
     assert_array_equal(loaded.predict_proba(VIEWS), forest.predict_proba(VIEWS))
     with pytest.raises(ValueError, match="do not fit"):
-        replace(forest._votes, n_places=11)
+        replace(forest._votes.tables[0], n_places=11)
     forest.classes_ = PLACES[1:]
     with pytest.raises(ValueError, match=r"would not load.*do not fit"):
         save_model(forest, tmp_path / "model")
@@ -213,7 +254,7 @@ def test_a_fit_takes_few_bytes_more_than_its_votes():
     forest = LocationForestClassifier(500, random_state=0).fit(images, range(1500))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 16 * len(forest._votes.places)
+    assert peak < 16 * len(forest._votes.tables[0].places)
 
 
 @pytest.mark.parametrize("voting", ["margin", "soft"])
@@ -224,3 +265,48 @@ def test_the_votes_do_not_depend_on_the_chunks(voting, monkeypatch):
     expected = forest.fit(images, places).predict_proba(images)
     monkeypatch.setattr("sklearn_stf._estimators._location._classifier.CHUNK", 3)
     assert_array_equal(forest.fit(images, places).predict_proba(images), expected)
+
+
+def test_places_added_at_once_or_singly_give_one_forest(tmp_path):
+    views, names = make_views(60), np.random.default_rng(0).permutation(60).astype(str)
+    at_once, singly = (
+        LocationForestClassifier(200, random_state=0).partial_fit(
+            views[:20], names[:20]
+        )
+        for _ in range(2)
+    )
+    at_once.partial_fit(views[20:], names[20:])
+    for view, name in zip(views[20:], names[20:], strict=True):
+        assert singly.partial_fit([view], [name]).predict([view]) == name
+    assert 1 < len(singly._votes.tables) <= 3
+    save_model(singly, tmp_path / "model")
+    loaded, queries = load_model(tmp_path / "model"), (views + make_views(60, 1)) / 2
+    assert_array_equal(loaded.classes_, np.sort(names))
+    assert_array_equal(loaded.predict_proba(queries), at_once.predict_proba(queries))
+    assert loaded.score(queries, names) > 0.95
+    assert loaded.score_samples(views).min() > 0.95
+
+
+def test_a_known_place_may_get_another_look():
+    forest, other = fit(), make_views(1, seed=1)
+    forest.partial_fit(other, [5])
+    assert_array_equal(forest.classes_, PLACES)
+    assert forest.predict([*VIEWS, *other]).tolist() == [*PLACES, 5]
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [(VIEWS[:1], ["a"], "string and number"), (VIEWS[:1, ..., :1], [12], "channel")],
+)
+def test_a_failed_addition_changes_nothing(X, y, message):
+    forest = fit()
+    with pytest.raises(ValueError, match=message):
+        forest.partial_fit(X, y)
+    assert_array_equal(forest.predict_proba(VIEWS), fit().predict_proba(VIEWS))
+
+
+def test_some_forests_cannot_grow():
+    assert not hasattr(LocationForestClassifier.classic(), "partial_fit")
+    forest = LocationForestClassifier(5).partial_fit(VIEWS[:1], [0])
+    with pytest.raises(ValueError, match="no splits"):
+        forest.partial_fit(VIEWS[1:], PLACES[1:])

@@ -3,6 +3,8 @@
 from ._geometry._transformer import GeometricContextTransformer
 from ._lazy import predict_lazily
 from ._location._classifier import LocationForestClassifier
+from ._location._position import PositionRegressor
+from ._location._tracker import RouteTracker
 from ._pixel_classifier import PixelClassifier
 from ._pixel_pairs import RandomPixelPairFeatures
 from ._relabel._relabeler import CSSRelabeler, css_relabel

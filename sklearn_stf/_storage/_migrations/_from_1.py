@@ -86,6 +86,7 @@ def _take_state(name: str, attributes: Fields) -> Fields:
             state |= {"_method": _layout_method(), "_gradients": _oriented_gradients()}
         case "LocationForestClassifier":
             state |= take("classes_", "_normalizer", "_votes")
+            state |= {"_detail": None, "_gallery": None}
             state["_grid"] = attributes.pop("_frame")
             state["_panning"] = (
                 _panning() if _scalar(attributes.pop("_augmented")) else None
@@ -190,7 +191,16 @@ def _frame(old: Fields) -> Fields:
 def _votes(old: Fields) -> Fields:
     by_margin = _scalar(_fields(old["voters"])["by_margin"])
     sharpness = 4 + 2.5 * math.log(_scalar(old["n_places"])) if by_margin else 1
-    return _record("Votes", **old, sharpness=sharpness)
+    voters = old.pop("voters")
+    tables = _tuple([_record("VoteTable", **old)])
+    return _record(
+        "Votes",
+        voters=voters,
+        tables=tables,
+        owners=None,
+        gain=None,
+        sharpness=sharpness,
+    )
 
 
 def _panning() -> Fields:
