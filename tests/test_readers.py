@@ -362,3 +362,12 @@ def test_the_transparent_entry_of_a_palette_is_unlabelled(name, key, tmp_path):
     assert_array_equal(read_labels(path), np.take([-1, 1, 2], IDS))
     assert_array_equal(read_labels(path, PALETTE[1:]), np.take([-1, 0, 1], IDS))
     assert_array_equal(read_image(path), PALETTE[IDS])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "void"), [("u1", 255), ("u1", (9, 9, 9)), ("u2", 65535)]
+)
+def test_void_gives_room_for_minus_one_even_if_the_file_has_none(dtype, void, tmp_path):
+    Image.fromarray(IDS.astype(dtype)).save(tmp_path / "mask.png")
+    labels = read_labels(tmp_path / "mask.png", void=void)
+    assert np.where(IDS == 2, -1, labels).tolist() == [[0, 1, -1, -1], [-1, 1, 0, 0]]

@@ -30,10 +30,12 @@ def as_integers(values: np.ndarray, name: str) -> np.ndarray:
 
 def unlabel(values: np.ndarray, where: np.ndarray | np.bool_) -> np.ndarray:
     """Return ``values`` with -1 at ``where``, in a dtype that has room for it."""
-    if not where.any():
-        return values
+    return np.where(where, -1, as_signed(values)) if where.any() else values
+
+
+def as_signed(values: np.ndarray) -> np.ndarray:
     dtype = np.int64 if values.dtype == np.uint64 else np.result_type(values, np.int8)
-    return np.where(where, -1, values.astype(dtype, copy=False))
+    return values.astype(dtype, copy=False)
 
 
 def as_ids(values: np.ndarray, name: str) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ._formats import SUFFIXES, Raster, decode, is_grey
 from ._geodata import VECTOR_SUFFIXES, burn, is_georeferenced, warp_labels
-from ._ids import as_ids, compact, count_ids, unlabel
+from ._ids import as_ids, as_signed, compact, count_ids, unlabel
 from ._labelme import collect_names, draw_labelme, load_labelme
 from ._palettes import NO_ID, Palette, find_void, list_colors, look_up_colors
 from ._readers import as_displayed
@@ -128,7 +128,7 @@ class MaskReader:
             if is_color or self.palette is not None:
                 raise ValueError("it holds shapes, which have no colours.")
             ids = self._draw(Path(path))
-            return unlabel(ids, ids == self.void)
+            return as_signed(unlabel(ids, ids == self.void))
         except (ValueError, KeyError, TypeError) as error:  # the last two of odd JSON
             cause = f"it lacks {error}." if isinstance(error, KeyError) else error
             raise ValueError(f"Cannot read '{path}' as labels: {cause}") from None
@@ -164,6 +164,8 @@ class MaskReader:
                 self._compare(ids, raster.colormap, path)
         else:
             ids = unlabel(look_up_colors(_as_colors(raster), self.palette), is_void)
+        if void is not None:  # also in a file that has none, or -1 would wrap in it
+            ids = as_signed(ids)
         if _is_color(void):
             ids = unlabel(ids, find_void(_as_colors(raster), void))
         elif void is not None:

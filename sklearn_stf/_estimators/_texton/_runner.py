@@ -23,7 +23,7 @@ from ._folds import Folds
 from ._stage import Stage
 
 THREAD_VOTES = 2**20  # of one tree on one cell, that are worth starting a thread for
-FREE_TREE_COST = 8  # oblivious ones
+FREE_TREE_COST = 4  # oblivious ones
 MIN_WIDTH = 512  # cells; probes of a squarer block would share fewer cache lines
 
 
