@@ -67,7 +67,7 @@ class Survey:
         value_range = self.value_range
         if value_range.keeps_bytes and value_range.kind == "uint8":
             return self
-        values, levels, classes = self._sample_classes(labels)
+        values, levels, classes = self.sample_classes(labels)
         n_channels, sizes = value_range.n_channels, np.bincount(classes)
         is_crowded, n_sharing = np.zeros((2, n_channels * 256), np.int16)
         bins = levels + 256 * np.arange(n_channels)
@@ -92,7 +92,7 @@ class Survey:
         """Of many bands, choose for each class in turn one in which it stands out."""
         if self.value_range.n_channels <= N_TELLING:
             return self
-        _, levels, classes = self._sample_classes(labels)
+        _, levels, classes = self.sample_classes(labels)
         groups = np.split(levels, np.flatnonzero(np.diff(classes)) + 1)
         means = np.array([group.mean(axis=0) for group in groups])
         spreads = np.sqrt([group.var(axis=0) + 1 for group in groups])
@@ -105,7 +105,7 @@ class Survey:
     def _with(self, **changes: Any) -> Self:
         return replace(self, value_range=replace(self.value_range, **changes))
 
-    def _sample_classes(self, labels: Labels) -> tuple[np.ndarray, ...]:
+    def sample_classes(self, labels: Labels) -> tuple[np.ndarray, ...]:
         """Return the values, bytes and classes of some pixels, sorted by class."""
         rng, value_range, parts = np.random.RandomState(0), self.value_range, []
         richest = labels.counts.argmax(axis=0).tolist()

@@ -7,6 +7,7 @@ from ._location._position import PositionRegressor
 from ._location._tracker import RouteTracker
 from ._pixel_classifier import PixelClassifier
 from ._pixel_pairs import RandomPixelPairFeatures
+from ._pretrained import PretrainedFeatures
 from ._relabel._relabeler import CSSRelabeler, css_relabel
 from ._surface_layout._classifier import SurfaceLayoutClassifier
 from ._texton._bag import BagOfSemanticTextons

@@ -8,7 +8,7 @@ from ._group import BRIGHTNESS, CUES, FeatureGroup
 from ._neighborhood import Neighborhood, radius_in_pixels
 from ._padded import PaddedStack
 from ._pyramid import Pyramid, PyramidStack
-from ._resampling import box_mean, pool, stretch
+from ._resampling import box_mean, interpolate, pool, stretch
 from ._rescaling import rescale
 from ._stack import PlaneStack
 from ._tile import Tile, TileReader, fill_gaps, three_planes

@@ -117,7 +117,20 @@ def _weights(
     """Return the share of each of ``n_cells`` in some ``stride`` of ``size`` pixels."""
     scale = n_cells / size
     centres = (cell_centres(size, stride)[slice(*span)] + shift) * scale
-    start, stop = box_edges(centres, max(stride * scale, 1) / 2, n_cells).T / EDGE_UNIT
+    return _shares(centres, max(stride * scale, 1), n_cells)
+
+
+def interpolate(maps: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """Read float32 maps (..., h, w, C) at any rows and columns, as `box_edges` has."""
+    for axis, centres in (-2, cols), (-3, rows):
+        maps = np.ascontiguousarray(np.moveaxis(maps, axis, 0))
+        lines = blend_rows(_shares(centres, 1, len(maps)), maps.reshape(len(maps), -1))
+        maps = np.moveaxis(lines.reshape(-1, *maps.shape[1:]), 0, axis)
+    return maps
+
+
+def _shares(centres: np.ndarray, width: float, n_cells: int) -> csr_array:
+    start, stop = box_edges(centres, width / 2, n_cells).T / EDGE_UNIT
     cells = start.astype(int) + np.arange(int((stop - start).max()) + 2)[:, None]
     shares = (np.minimum(cells + 1, stop) - np.maximum(cells, start)) / (stop - start)
     used = shares > 0

@@ -6,7 +6,10 @@ import numpy as np
 
 from ..._data import Shape
 from ..._features import Color, Context, FeatureSet, Neighborhood
+from ..._features._pretrained import Backbone
 from ..._utils import MAX_PIXELS, Record
+from ._blend import Blend
+from ._head import Head
 from ._prior import ImagePrior
 from ._stage import Stage
 
@@ -24,6 +27,9 @@ class AutoContext(Record):
     frame_area: int | None = None  # the pixels that an image is resized to, if any
     max_zoom: float = 1.3  # either way; a smaller one is within what trees have seen
     trust: float = 0.6  # share of a boosted stage's scores that the next must correct
+    backbone: Backbone | None = None
+    head: Head | None = None  # which reads the backbone's features
+    blends: tuple[Blend, ...] = ()  # of the head with each stage
 
     def _is_valid(self) -> bool:
         first = [s.forest.farthest[side] for s in self.stages[:1] for side in "ab"]
@@ -36,6 +42,17 @@ class AutoContext(Record):
             and (self.frame_area is None or 0 < self.frame_area <= MAX_PIXELS)
             # The planes of context are unfilled during the first stage.
             and all(probe["channel"] < len(self.features.names) for probe in first)
+            and self._fits_head()
+        )
+
+    def _fits_head(self) -> bool:
+        if not (self.backbone and self.head):
+            return not (self.head or self.blends)
+        n_features, *_, n_classes = self.head.weights.shape
+        return (
+            (n_features, n_classes) == (self.backbone.network.n_features, self.n_classes)
+            and len(self.stages) - len(self.blends) in (0, 1)  # the last may be new
+            and all(blend.offsets.shape == (n_classes,) for blend in self.blends)
         )
 
     @property
@@ -56,5 +73,5 @@ class AutoContext(Record):
             all(type(group) is Color for group in self.features.groups)
             and self.neighborhood.patch_offsets == (0,)
             and all(self.stride == stage.step == 1 for stage in self.stages)
-            and not (self.prior or self.neighborhood.n_boxes)
+            and not (self.prior or self.backbone or self.neighborhood.n_boxes)
         )

@@ -55,7 +55,14 @@ def offsets_by_iou(
 ) -> np.ndarray:
     """Search for the best mean IoU, as judged by trees that never saw the cells."""
     scores, classes = _score_held_out(runner, stage, cells, N_JUDGED, rng)
-    judge, n = _mean_iou(classes, cells.counts), len(cells.counts)
+    return search_offsets(scores, classes, cells.counts)
+
+
+def search_offsets(
+    scores: np.ndarray, classes: np.ndarray, areas: np.ndarray
+) -> np.ndarray:
+    """Give the best mean IoU to a sample of classes that have ``areas``."""
+    judge, n = _mean_iou(classes, areas), len(areas)
     offsets = np.zeros(n, np.float32)
     for step in STEPS:
         for k in range(n):

@@ -14,6 +14,17 @@ MIN_SEEN = 1 / 4  # of a class: one that lives in a fold would be lost by holdin
 N_PLACES = 1000  # cells of a class; a class in more places than this is everywhere
 
 
+def take_cells(
+    maps: list[np.ndarray], crops: np.ndarray, rows: np.ndarray, cols: np.ndarray
+) -> np.ndarray:
+    values = np.empty((len(crops), maps[0].shape[-1]), np.float32)
+    ends = np.cumsum(np.bincount(crops, minlength=len(maps)))
+    runs = np.split(np.argsort(crops, kind="stable"), ends[:-1])
+    for each, own in zip(maps, runs, strict=True):
+        values[own] = each.reshape(-1, *each.shape[-2:])[rows[own], cols[own]]
+    return values
+
+
 class LabelledCells:
     """All labelled cells of the crops, sorted by class, and the classes' weights."""
 
@@ -43,6 +54,10 @@ class LabelledCells:
         """Return the crops, rows and columns of some of the cells."""
         crops = np.searchsorted(self.starts, chosen, side="right") - 1
         return crops, *np.divmod(self.cells[chosen], self.grids[crops, 1])
+
+    def take(self, maps: list[np.ndarray], chosen: np.ndarray) -> np.ndarray:
+        """Return the values of some of the cells, given a map of each crop."""
+        return take_cells(maps, *self.locate(chosen))
 
     def draw(
         self, max_samples: float, rng: Generator, fold: int = 0, n_folds: int = 0

@@ -1,5 +1,6 @@
 """The semantic texton forest, as a scikit-learn estimator."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
@@ -28,6 +29,7 @@ from .._base import atomic_fit
 from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, up_to
 from .._parts import WholeImageError
 from .._prediction import Predictor
+from .._pretrained import PretrainedFeatures
 from .._segmenter import SegmenterTransformerMixin
 from . import _policy
 from ._auto_context import AutoContext
@@ -114,6 +116,11 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         training images do, as a photo does, and is worked at their size. With "pixel"
         its pixels are as large as theirs, as in tiles of a slide or a map. "auto" is
         "frame" for RGB images whose classes favour the same parts of the frame.
+    backbone : str, path-like or PretrainedFeatures, default=None
+        A :ref:`pretrained network <backbone>`, such as ``"facebook/dinov2-small"``: its
+        name, its folder, or its settings. A linear classifier on its features votes
+        beside each stage, and later stages probe the result. It needs the extra
+        ``backbone``.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels. Negative ids always are. "auto" adds none, and
         refuses a 255 or a canvas that may be :ref:`no class <data>`.
@@ -176,6 +183,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         "image_prior": ["boolean", AUTO],
         "rgb": ["boolean", AUTO],
         "scale": [StrOptions({"auto", "frame", "pixel"})],
+        "backbone": [str, os.PathLike, PretrainedFeatures, None],
         "ignore_label": IGNORE_LABEL,
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -209,6 +217,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         image_prior: bool | str = "auto",
         rgb: bool | str = "auto",
         scale: str = "auto",
+        backbone: str | os.PathLike | PretrainedFeatures | None = None,
         ignore_label: int | str = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -231,6 +240,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         self.image_prior = image_prior
         self.rgb = rgb
         self.scale = scale
+        self.backbone = backbone
         self.ignore_label = ignore_label
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -392,6 +402,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         n_grown = len(stages[0].forest.roots) if stages else np.inf
         if self.classes_.shape != shape or not n_grown <= self._n_trees <= MAX_TREES:
             raise ValueError("The classes do not fit the trees.")
+        if self.model_.backbone and len(self.model_.blends) != len(stages):
+            raise ValueError("The backbone does not fit the trees.")
 
     def _keeps_rows_apart(self) -> bool:
         return self.model_.is_pointwise
@@ -416,6 +428,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
             raise WholeImageError(self, reason)
         footprint = Footprint(model, shape)
         halo = footprint.halo(len(model.stages)) + footprint.alignment
+        if model.backbone:
+            halo += model.backbone.reach(shape)
         return halo + self.value_range_.fill_reach
 
     def _predictor(self, images: Images, i: int, how: HeldOut = NEW_IMAGE) -> Predictor:

@@ -15,6 +15,7 @@ from ._augmentation import alter
 from ._auto_context import AutoContext
 from ._folds import Folds, cell_folds
 from ._footprint import Footprint
+from ._head import Patches
 from ._policy import typical_shape
 from ._prior import Moments
 
@@ -32,6 +33,7 @@ class TrainingCrop(NamedTuple):
     folds: Folds
     moments: np.ndarray | None
     missing: np.ndarray | None  # of its pixels
+    patches: Any  # the `Patches` of a backbone, or None
 
 
 class Cropper:
@@ -100,7 +102,12 @@ class Cropper:
                 origins = [at[central_pixels(len(at), stride)] for at in (rows, cols)]
                 folds = cell_folds(fold, origins, shape, stride)
                 cells = _cell_classes(classes, stride, n)
-                yield TrainingCrop(i, maps, cells, folds, measured, tile.missing)
+                patches = model.backbone and Patches.read(
+                    model.backbone, reader, tile.region, origins, stride
+                )
+                yield TrainingCrop(
+                    i, maps, cells, folds, measured, tile.missing, patches
+                )
 
 
 def _covering_order(counts: np.ndarray, rng: Generator) -> list[int]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data import Labels, Shape
-from ._policy import has_many_images
 
+MANY_IMAGES = 12  # from here on, whole images are held out and position is a cue
 N_FOLDS = 4  # each group of trees still sees three quarters of the labels
 BLOCK = 24  # cells across, so that most have their near neighbours in their own fold
 BY_BLOCK = -1  # in place of an image's fold: each block of its cells has its own
@@ -20,6 +20,10 @@ class HeldOut(NamedTuple):
 
     fold: int | None = None
     prior: np.ndarray | None = None  # the prior's scores, had it not seen the image
+
+
+def has_many_images(labels: Labels) -> bool:
+    return bool(labels.counts.any(axis=1).sum() >= MANY_IMAGES)
 
 
 def assign_folds(images: list[int], labels: Labels, rng: np.random.Generator) -> dict:

@@ -27,6 +27,8 @@ class Footprint:
         planes = n_planes * (1 + model.neighborhood.bytes_per_plane(shape))
         # Of a pixel's planes, boxes and scores.
         self.bytes_per_pixel = planes + (4 * model.n_classes + INDEX_BYTES) / stride**2
+        if model.backbone:
+            self.bytes_per_pixel += model.backbone.bytes_per_pixel(shape)
 
     def halo(self, n_stages: int) -> int:
         """Return how far away the image can affect a pixel's result."""

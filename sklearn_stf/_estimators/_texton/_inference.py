@@ -13,6 +13,7 @@ from .._probability_map import ProbabilityMap
 from ._auto_context import AutoContext
 from ._folds import HeldOut, cell_folds
 from ._footprint import Footprint
+from ._head import Patches
 from ._runner import StageRunner
 
 NEW_IMAGE = HeldOut()
@@ -37,10 +38,17 @@ def class_predictor(
         # One more cell all round, to interpolate from.
         target = region.grow(stride if stride > 1 else 0, shape, stride)
         runner = StageRunner(model, [crop], reader.n_jobs)
+        if model.backbone and model.head:
+            middles = [at + stride // 2 for at in pixels]
+            patches = Patches.read(model.backbone, reader, crop.region, middles, stride)
+            votes = model.head.score(patches, folds)
         for n_later, stage in zip(reversed(range(len(stages))), stages, strict=True):
             needed = target.grow(n_later * footprint.stage_halo, shape)
             cells = needed.within(crop.region).cells(stride)
             runner.run(0, stage, prior, folds, cells)
+            if model.head:
+                blend = model.blends[-1 - n_later]
+                runner.scores[0] = blend.apply(stage, runner.scores[0], votes)
             if n_later:
                 runner.add_context(0, stage)
         values = runner.proba(0, stages[-1], cells.slices)

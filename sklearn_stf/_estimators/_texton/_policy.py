@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from types import SimpleNamespace
 from typing import Any
@@ -15,9 +16,10 @@ from ..._features._neighborhood import radius_in_pixels
 from ..._trees._levels import MAX_OBLIVIOUS_DEPTH
 from .._sampling import count_classes
 from ._auto_context import AutoContext
+from ._backbone_policy import plan_backbone
+from ._folds import has_many_images
 from ._framing import is_framed
 
-MANY_IMAGES = 12  # from here on, whole images are held out and position is a cue
 DENSE = 0.25  # labels that cover less of their images are scribbles
 STRIDES = 16, 8, 4, 2  # powers of two, on which the grids of boxes nest
 MIN_CELLS_ACROSS = 48  # fewer leave an image's outlines blocky
@@ -49,10 +51,6 @@ def typical_shape(labels: Labels) -> tuple[int, ...]:
     return tuple(np.median(np.sort(labels.shapes), axis=0).astype(int).tolist())
 
 
-def has_many_images(labels: Labels) -> bool:
-    return bool(labels.counts.any(axis=1).sum() >= MANY_IMAGES)
-
-
 def is_dense(labels: Labels) -> bool:
     sizes = labels.shapes[labels.counts.any(axis=1)].prod(axis=1)
     return bool(labels.counts.sum() >= DENSE * sizes.sum())
@@ -69,6 +67,7 @@ def resolve(
             setattr(own, name, value)
 
     dense, shape = is_dense(labels), typical_shape(labels)
+    own.are_dense = dense
     framed = dense and is_framed(labels)
     default("scale", "frame" if framed and survey.value_range.is_rgb else "pixel")
     # Only in scenes can position and the whole image be learned, not just memorised.
@@ -94,7 +93,7 @@ def resolve(
     default("patch_size", stride * PATCH_SIZE)
     default("learning_rate", DENSE_RATE if dense else SCRIBBLE_RATE)
     default("n_stages", 2 if dense else 1)
-    default("augment", dense)
+    default("augment", dense and own.backbone is None)
     default("image_prior", are_scenes)
     cues = [name for name in CUES if CUES[name].is_default(survey, stride, are_scenes)]
     default("cues", cues)
@@ -125,7 +124,8 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
     features = FeatureSet.plan(params.cues, survey, stride)
     context = Context(stride, classes)
     area = math.prod(typical_shape(labels)) if params.scale == "frame" else None
-    return AutoContext(features, context, boxes, len(commonest), None, (), None, area)
+    model = AutoContext(features, context, boxes, len(commonest), None, (), None, area)
+    return replace(model, backbone=plan_backbone(params, survey, labels, model))
 
 
 def _choose_stride(labels: Labels, largest: float, are_scenes: bool) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from ._candidates import SCENE_VIEW, VIEWS, Candidates
 from ._cells import LabelledCells
 from ._crops import Cropper, TrainingCrop
 from ._folds import N_FOLDS, HeldOut, assign_folds
+from ._fusion import Fusion
 from ._growers import FreeGrower, ObliviousGrower
 from ._prior import ImagePrior
 from ._runner import StageRunner
@@ -43,7 +45,7 @@ def train(
         return list(cropper.crop(i, open_image(i), folds[i], seeds[i]))
 
     crops = [*chain(*thread_map(read, seeds, n_jobs, "Reading images"))]
-    owners, maps, classes, _, measured, _ = map(list, zip(*crops, strict=True))
+    owners, maps, classes, _, measured, *_ = map(list, zip(*crops, strict=True))
     cells = LabelledCells(crops, weights, n_jobs)
     priors: Any = [None] * len(crops)
     if cropper.moments:
@@ -52,15 +54,25 @@ def train(
         model = replace(model, prior=prior)
     runner = StageRunner(model, maps, n_jobs)
 
-    def predict_unseen(k: int) -> None:
-        stage, whole = model.stages[-1], Region.whole(crops[k].classes.shape)
-        runner.run(k, stage, priors[k], crops[k].folds, whole)
-        runner.add_context(k, stage)
+    fusion, numbers = Fusion(crops, cells, params, rng), range(len(crops))
+
+    def predict_unseen(model: AutoContext) -> AutoContext:
+        """Run the newest stage on every crop, and let any backbone have its say."""
+
+        def run(k: int) -> None:
+            whole = Region.whole(crops[k].classes.shape)
+            runner.run(k, model.stages[-1], priors[k], crops[k].folds, whole)
+
+        runner.model = model
+        thread_map(run, numbers, n_jobs, "Predicting context")
+        return fusion.blend(model, runner) if model.backbone else model
 
     kind = ObliviousForest if model.neighborhood.is_planar else Forest
     for number in range(params.n_stages):
         if number:
-            thread_map(predict_unseen, range(len(crops)), n_jobs, "Predicting context")
+            model = predict_unseen(model)
+            add_context = partial(runner.add_context, stage=model.stages[-1])
+            thread_map(add_context, numbers, n_jobs)
         # Context is read through boxes, so the first of several stages may skip cells.
         step = 2 if number == 0 and params.n_stages > 1 else 1
         groups = _grow_groups(runner, cells, params, rng)
@@ -70,8 +82,10 @@ def train(
         model = replace(
             model, offsets=offsets_by_share(runner, stage, crops, cells, rng)
         )
-    elif params.balance == "iou":
+    elif params.balance == "iou" and not model.backbone:  # whose blend has the offsets
         model = replace(model, offsets=offsets_by_iou(runner, stage, cells, rng))
+    if model.backbone:
+        model = predict_unseen(model)
     return model, {i: HeldOut(folds[i], priors[owners.index(i)]) for i in {*owners}}
 
 

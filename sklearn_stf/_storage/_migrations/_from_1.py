@@ -10,7 +10,8 @@ Fields = dict[str, Any]
 
 # The values with which a refit reads images as format 1's release did.
 NEW_PARAMS: dict[str, Fields] = {
-    "SemanticTextonForestClassifier": {"rgb": True, "scale": "pixel"},
+    "SemanticTextonForestClassifier": {"rgb": True, "scale": "pixel", "backbone": None},
+    "GeometricContextTransformer": {"backbone": False},
     "CSSRelabeler": {"rgb": True},
 }
 
@@ -118,6 +119,9 @@ def _cascade(old: Fields) -> Fields:
         frame_area=None,
         max_zoom=1.3,
         trust=0.6,
+        backbone=None,
+        head=None,
+        blends=_tuple(()),
     )
 
 
