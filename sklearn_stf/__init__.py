@@ -5,6 +5,7 @@ from ._estimators import (
     CSSRelabeler,
     GeometricContextTransformer,
     LocationForestClassifier,
+    MapUnion,
     PixelClassifier,
     PositionRegressor,
     PretrainedFeatures,
@@ -13,6 +14,7 @@ from ._estimators import (
     SemanticTextonForestClassifier,
     SurfaceLayoutClassifier,
     css_relabel,
+    make_map_union,
     predict_lazily,
 )
 from ._utils._parallel import show_progress
@@ -24,6 +26,7 @@ __all__ = [
     "CSSRelabeler",
     "GeometricContextTransformer",
     "LocationForestClassifier",
+    "MapUnion",
     "PixelClassifier",
     "PositionRegressor",
     "PretrainedFeatures",
@@ -32,6 +35,7 @@ __all__ = [
     "SemanticTextonForestClassifier",
     "SurfaceLayoutClassifier",
     "css_relabel",
+    "make_map_union",
     "predict_lazily",
     "show_progress",
 ]

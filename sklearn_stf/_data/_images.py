@@ -95,6 +95,10 @@ class Images(Items[Source]):
         """Return the gaps of image ``i``, without reading again one that has none."""
         return None if i in self._solid else self.peek(i).missing()
 
+    def unread(self, i: int) -> Source:
+        """Return image ``i`` without computing it whole, if it is computed by region."""
+        return self._open(i)
+
     def with_alpha(self, i: int) -> Source:
         """Read image ``i`` again, with any band that its file marks as alpha."""
         return self._read(i, keep_alpha=True)

@@ -12,3 +12,4 @@ from ._relabel._relabeler import CSSRelabeler, css_relabel
 from ._surface_layout._classifier import SurfaceLayoutClassifier
 from ._texton._bag import BagOfSemanticTextons
 from ._texton._classifier import SemanticTextonForestClassifier
+from ._union import MapUnion, make_map_union

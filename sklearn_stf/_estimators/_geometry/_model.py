@@ -23,12 +23,14 @@ from ._slopes import EdgeSlopes
 SURFACES = ("ground", "left", "center", "right", "porous", "solid", "sky")
 KINDS = ("ground", "planar", "porous", "solid", "sky")
 FILES = tuple(Path(__file__).with_name(name) for name in ("kinds.stf", "sides.stf"))
+BACKBONE_FILE = Path(__file__).with_name("kinds_backbone.stf")  # in place of the first
 
 
 @cache
-def load_forests() -> tuple[Forest, ...]:
+def load_forests(backbone: bool = False) -> tuple[Forest, ...]:
     """Return the forests of kinds and of sides, which all callers share."""
-    return tuple(read_model(path, [Forest]) for path in FILES)
+    paths = (BACKBONE_FILE, *FILES[1:]) if backbone else FILES
+    return tuple(read_model(path, [Forest]) for path in paths)
 
 
 class LayoutMethod(Record):

@@ -32,6 +32,10 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
     estimator : FrozenEstimator, default=None
         A fitted segmenter, whose ``predict_proba`` replaces the packaged model. It
         receives the images at their own size.
+    backbone : bool, default=False
+        Whether to use the second packaged model, which is more accurate and slower. It
+        reads the features of a :ref:`pretrained network <backbone>`, and so needs the
+        extra ``backbone``.
     gradients : bool, default=False
         Whether to append eight maps, from 0 to 1, of the strength of edges in each
         orientation. They help to tell apart places of similar layout.
@@ -69,6 +73,7 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
 
     _parameter_constraints: ClassVar[dict] = {
         "estimator": [FrozenEstimator, None],
+        "backbone": ["boolean"],
         "gradients": ["boolean"],
         "stride": [up_to(2**30)],
         "n_jobs": [Integral, None],
@@ -83,11 +88,13 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         self,
         estimator: FrozenEstimator | None = None,
         *,
+        backbone: bool = False,
         gradients: bool = False,
         stride: int = 1,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
+        self.backbone = backbone
         self.gradients = gradients
         self.stride = stride
         self.n_jobs = n_jobs
@@ -112,8 +119,16 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         self._method, self._gradients = PACKAGED_METHOD, OrientedGradients()
         if self.estimator is None:
             self._check_fit_images(X, ValueRange.photos())
-            self.estimator_, self.side_estimator_ = deepcopy(load_forests())
+            forests = load_forests(bool(self.backbone))
+            if backbone := forests[0].model_.backbone:
+                backbone.network.weights.folder()  # which may have to be downloaded
+            self.estimator_, self.side_estimator_ = deepcopy(forests)
             return self
+        if self.backbone:
+            raise ValueError(
+                "backbone=True chooses a packaged model, which estimator replaces. "
+                "Pass only one of them."
+            )
         check_is_fitted(self.estimator)
         if not all(hasattr(self.estimator, a) for a in ("predict_proba", "classes_")):
             raise ValueError(
