@@ -8,11 +8,9 @@ import numpy as np
 from scipy.ndimage import label as find_regions
 from sklearn.utils import check_random_state, check_scalar
 
-from ._data import ImageSequence, Labels, check_images, check_labels
+from ._data import ImageSequence, Labels, check_images, check_labels, count_axes
 
 __all__ = ["split_by_region"]
-
-TOUCHING = np.ones((3, 3))  # a stroke one pixel wide may run diagonally
 
 
 def split_by_region(
@@ -65,7 +63,7 @@ def split_by_region(
     (array([1, 2]), array([0]))
     """
     check_scalar(n_splits, "n_splits", Integral, min_val=2)
-    images = check_images(X, allow_table=False)
+    images = check_images(X, allow_table=False, n_axes=count_axes(X, y))
     labels = check_labels(y, images, ignore_label)
     rng = check_random_state(random_state)
     folds = _deal(labels, n_splits, rng)
@@ -103,7 +101,8 @@ def _deal(
         classes = labels.encode(labels[i])
         folds[i] = np.full(classes.shape, -1, np.min_scalar_type(-n_splits))
         for k in np.flatnonzero(labels.counts[i]):
-            regions, n = find_regions(classes == k, TOUCHING)
+            # A stroke one pixel wide may run diagonally.
+            regions, n = find_regions(classes == k, np.ones([3] * classes.ndim))
             inside = regions[regions > 0] - 1
             sizes, dealt = np.bincount(inside), np.empty(n, int)
             for region in rng.permutation(n):

@@ -139,7 +139,7 @@ def test_an_altered_cell_keeps_its_fold(stride, n_bands, budget, monkeypatch):
     monkeypatch.setattr(
         _training, "LabelledCells", lambda *a: crops.extend(a[0]) or cells(*a)
     )
-    monkeypatch.setattr(_crops, "TILE", 20)
+    monkeypatch.setitem(_crops.TILES, 2, (20, 20))
     monkeypatch.setattr(_crops, "PLANE_BUDGET", max(budget, 4e6 / stride**2))
     forest(stride=stride).fit([RNG.random((*y.shape, n_bands))], [y])
     assert len(crops) == 2 if budget > 1 else len(crops) > 2

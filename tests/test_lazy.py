@@ -63,7 +63,7 @@ def model():
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("sklearn_stf._estimators._lazy.CHUNK_SIDE", 256)
+    monkeypatch.setattr("sklearn_stf._estimators._lazy.CHUNK_SIDES", {2: (256, 256)})
     monkeypatch.setattr("sklearn_stf.io._strips.STRIP", 256)
 
 
@@ -286,9 +286,9 @@ def scribbled(monkeypatch):
     """An image that counts as too large to read, its truth, and strokes on a part."""
     for name, value in (
         ("MAX_WHOLE", 10**4),
-        ("SCANNED", 256),
-        ("TILE", 64),
-        ("MARGIN", 16),
+        ("SCANNED", {2: (256, 256)}),
+        ("TILE", {2: (64, 64)}),
+        ("MARGIN", {2: 16}),
     ):
         monkeypatch.setattr(f"sklearn_stf._data._cropping.{name}", value)
     rng = np.random.default_rng(0)

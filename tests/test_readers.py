@@ -115,13 +115,12 @@ def test_an_empty_fourth_band_hides_no_picture(write):
     assert_array_equal(read_image(write(pixels, "a.tif")), pixels, strict=True)
 
 
-def test_stacks_are_refused(write):
+def test_films_and_albums_are_refused(write):
     page = Image.fromarray(noise(20, 24))
     flipped, small = ImageOps.flip(page), page.resize((5, 5))
     for path in [
-        write(noise(5, 20, 24), "depth.tif"),
-        write(noise(5, 20, 24, 3), "film.tif"),
-        write(page, "pages.tiff", save_all=True, append_images=[flipped] * 2),
+        write(noise(5, 20, 24), "film.tif", imagej=True, metadata={"axes": "TYX"}),
+        write(noise(2, 5, 20, 24), "volumes.tif"),
         write(page, "sizes.tiff", save_all=True, append_images=[small]),
         write(page, "film.gif", save_all=True, append_images=[flipped]),
     ]:

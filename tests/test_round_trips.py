@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
+from sklearn_stf._data._formats import decode
 from sklearn_stf._data._gaps import as_floats
 from sklearn_stf.io import read_image, read_labels
 
@@ -61,7 +62,7 @@ def assert_reads_back(path, stored, gaps=False, shown=None, atol=0):
     elif stored.shape[2] == 1:
         expected = np.where(gaps, -1, stored.astype(float))
         assert_array_equal(read_labels(path), expected[..., 0])
-    else:
+    elif stored.shape[2] <= 4 or not decode(path).is_bare:  # or it may be a volume's
         with pytest.raises(ValueError, match=r"instead of ids|one channel of ids"):
             read_labels(path)
 

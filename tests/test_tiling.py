@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 
 from sklearn_stf import BagOfSemanticTextons, CSSRelabeler, css_relabel
-from sklearn_stf._data import Region, Source, plan_tiles
+from sklearn_stf._data import Margin, Region, Source, plan_tiles
 from sklearn_stf._features import FeatureSet
 
 # Odd sizes, so that the last cells and patches are cut short.
@@ -137,7 +137,7 @@ def test_threads_grow_the_same_trees(n_images):
 def test_tiles_cover_the_image_once_within_the_budget(shape):
     covered = np.zeros(shape, int)
     with config_context(working_memory=1):
-        tiles = plan_tiles(shape, bytes_per_pixel=20, halo=10)
+        tiles = plan_tiles(shape, bytes_per_pixel=20, halo=Margin(10))
     assert len(tiles) > 1
     for tile in tiles:
         covered[tile.slices] += 1
@@ -182,9 +182,9 @@ def test_a_large_chunked_array_is_read_by_region(name, bands, monkeypatch):
 
 def test_regions_have_any_number_of_axes():
     region, shape = Region((1, 5, 9), (3, 9, 20)), (4, 30, 21)
-    assert region.grow(2, shape, 4) == ((0, 0, 4), (4, 12, 21))
-    assert region.cells(4) == ((0, 1, 2), (1, 3, 5))
-    assert region.within(region.grow(1, shape)) == ((1, 1, 1), (3, 5, 12))
+    assert region.grow(Margin(2, 1), shape, 4) == ((0, 0, 4), (4, 12, 21))
+    assert region.cells(4) == ((1, 1, 2), (3, 3, 5))
+    assert region.within(region.grow(1, shape)) == ((0, 1, 1), (2, 5, 12))
     assert Region.whole(shape).contains(region)
     assert not region.contains(region.shift((0, 0, 1)))
     volume = np.arange(np.prod(shape)).reshape(shape)

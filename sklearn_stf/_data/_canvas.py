@@ -12,7 +12,7 @@ from numpy.random import Generator
 from scipy.spatial.distance import cdist
 
 from ._gaps import as_floats
-from ._region import Region
+from ._region import Region, in_slices
 from ._source import Source
 
 N_IMAGES, N_RAYS, MAX_RATE = 8, 512, 2  # the last in rays from one pixel
@@ -59,10 +59,13 @@ def _sample_pairs(painted: np.ndarray, k: int, open_pair: Opener) -> Iterator[tu
     rate = min(N_RAYS / painted[chosen].sum(), MAX_RATE)
     for i in chosen[painted[chosen].any(axis=1)].tolist():
         image, read_classes = open_pair(i)
-        for band in Region.whole(image.shape).bands():
-            classes = read_classes(band)
+        whole = Region.whole(image.shape)
+        slices = whole.split(in_slices(max(image.shape), 3)) if whole.shape[2:] else ()
+        for band in slices or whole.bands():
+            classes = read_classes(band).reshape(band.face.shape)
             if (pairs := _mirror(classes, k, rate, rng)).size:
-                features = _describe(image.read(band), pairs)
+                pixels = image.read(band).reshape(*classes.shape, -1)
+                features = _describe(pixels, pairs)
                 is_known = np.isfinite(features).all(axis=(0, 2))
                 points = pairs[0, is_known]
                 yield (

@@ -1,7 +1,7 @@
 """The forms of one picture: grey as one channel or three, and with or without alpha."""
 
-from ._formats import is_alpha, is_grey
-from ._images import MOVE_AXIS, Images
+from ._formats import NO_VOLUMES, is_alpha, is_grey
+from ._images import MIN_SIDE, MOVE_AXIS, Images
 from ._source import Source
 
 
@@ -24,6 +24,8 @@ def match_channels(
         advice = MOVE_AXIS
     elif (found, n_channels) == (4, 3):
         advice = "If the fourth is alpha, drop it."
+    elif found >= MIN_SIDE and images.n_axes == 2:
+        advice = f"{advice} {NO_VOLUMES}"
     raise ValueError(
         f"Expected {n_channels} channel(s), but {name} has {found}: its shape is "
         f"{(*image.shape, found)}. {advice}"

@@ -9,19 +9,22 @@ import numpy as np
 import pandas as pd
 
 from .._utils import checkpoint
-from ._ids import is_labelled, unlabel
+from ._ids import as_ids, is_labelled, unlabel
 from ._images import check_layout
 from ._items import is_absent, is_path
-from ._label_maps import LabelMaps, as_map, check_same_size
+from ._label_maps import LabelMaps, as_map, check_same_size, count_axes
 from ._readers import open_image, read_image
-from ._region import Region
+from ._region import Margin, Region, enclose
 from ._sequence import ImageSequence
 from ._source import Source, is_stored
 
 BY_REGION = ".npy", ".tif", ".tiff", ".zarr"
 MAX_WHOLE = 2**26  # pixels; fixed, so that no setting changes the model
-SCANNED, TILE = 4096, 512  # pixels across what is read of a map at once, and a crop
-MARGIN = 256  # pixels around the labels, which the default probes do not see beyond
+# For images and for volumes: what is read of a map at once, a crop, and the margin
+# around its labels, beyond which the default probes see little.
+SCANNED = {2: (4096, 4096), 3: (64, 512, 512)}
+TILE = {2: (512, 512), 3: (32, 256, 256)}
+MARGIN = {2: Margin(256), 3: Margin(64, 32)}
 
 Crop = tuple[Any, Any, Region | None]  # an image, its map, and where it is labelled
 
@@ -30,64 +33,66 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
     """Replace each large stored image by the tiles that have labels, with a margin."""
     if not all(isinstance(each, list | tuple | pd.Series) for each in (X, y)):
         return X, y
-    if len(X) != len(y) or all(_open_large(image) is None for image in X):
+    if len(X) != len(y) or all(_open_large(image, 3) is None for image in X):
+        return X, y
+    n_axes = count_axes(X, y)
+    if all(_open_large(image, n_axes) is None for image in X):
         return X, y
     ignored = int(ignore_label) if isinstance(ignore_label, Integral) else -1
     crops: list[Crop] = []
     for i, (image, labels) in enumerate(zip(X, y, strict=True)):
-        if (large := _open_large(image)) is None:
+        if (large := _open_large(image, n_axes)) is None:
             crops.append((image, labels, None))
         elif not is_absent(labels):
-            check_layout(large, f"image {i}")
-            labels = _open_map(labels)
+            check_layout(large, f"image {i}", n_axes)
+            labels = _open_map(labels, n_axes)
             check_same_size(f"image {i}", large.shape, f"label map {i}", labels.shape)
-            crops += [(large, labels, at) for at in _find_labels(labels, ignored)]
+            found = _find_labels(Source.of(labels, n_axes), ignored)
+            crops += [(large, labels, at) for at in found]
     if not crops:
         raise ValueError("y has no labelled pixel.")
     return ImageSequence(crops, _read_pixels), ImageSequence(crops, _read_labels)
 
 
-def _open_large(item: Any) -> Any:
+def _open_large(item: Any, n_axes: int) -> Any:
     """Return an image that is large and can be read by region, or None."""
     if is_path(item):
         item = open_image(item) if str(item).lower().endswith(BY_REGION) else None
-    return item if is_stored(item) and math.prod(item.shape[:2]) > MAX_WHOLE else None
+    is_large = is_stored(item) and math.prod(item.shape[:n_axes]) > MAX_WHOLE
+    return item if is_large else None
 
 
-def _open_map(item: Any) -> Any:
-    opened = _open_large(item)
-    return LabelMaps([item])[0] if opened is None else opened
+def _open_map(item: Any, n_axes: int) -> Any:
+    opened = _open_large(item, n_axes)
+    return LabelMaps([item], n_axes)[0] if opened is None else opened
 
 
-def _find_labels(labels: Any, ignored: int) -> Iterator[Region]:
+def _find_labels(labels: Source, ignored: int) -> Iterator[Region]:
     """Yield the box around the labels of each tile that has any."""
-    for block in Region.whole(labels.shape[:2]).split([SCANNED] * 2):
+    n_axes = len(labels.shape)
+    for block in Region.whole(labels.shape).split(SCANNED[n_axes]):
         checkpoint()
-        ids = as_map(Source.of(labels).read(block), "a label map")
-        if not (found := is_labelled(ids, ignored)).any():
-            continue
-        for tile in Region.whole(block.shape).split([TILE] * 2):
-            rows, cols = (
-                np.flatnonzero(found[tile.slices].any(axis)) for axis in (1, 0)
-            )
-            if len(rows):
-                box = np.array([(rows[0], cols[0]), (rows[-1] + 1, cols[-1] + 1)])
-                yield Region(*map(tuple, (box + tile.start + block.start).tolist()))
+        ids = as_ids(labels.read(block)[..., 0], "a label map")
+        if (found := is_labelled(ids, ignored)).any():
+            for tile in Region.whole(block.shape).split(TILE[n_axes]):
+                if box := enclose(found[tile.slices]):
+                    yield box.shift(tile.start).shift(block.start)
 
 
-def _read_pixels(crop: Crop) -> np.ndarray:
+def _read_pixels(crop: Crop) -> Any:
     image, _, box = crop
     if box is None:
         return read_image(image) if is_path(image) else image
-    source = Source.of(image)
-    return source.read(box.grow(MARGIN, source.shape))
+    source = Source.of(image, n_axes := len(box.shape))
+    return source.holding(source.read(box.grow(MARGIN[n_axes], source.shape)))
 
 
 def _read_labels(crop: Crop) -> np.ndarray | None:
     _, labels, box = crop
     if box is None:
         return LabelMaps([labels])[0]
-    around = box.grow(MARGIN, labels.shape[:2])
+    source = Source.of(labels, n_axes := len(box.shape))
+    around = box.grow(MARGIN[n_axes], source.shape)
     is_margin = np.ones(around.shape, bool)  # whose labels belong to other tiles
     is_margin[box.within(around).slices] = False
-    return unlabel(as_map(Source.of(labels).read(around), "a label map"), is_margin)
+    return unlabel(as_map(source.read(around), "a label map"), is_margin)

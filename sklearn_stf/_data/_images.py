@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from sklearn.utils import check_array
 
 from .._utils import MAX_CHANNELS, MAX_PIXELS, check_result_size
 from .._utils._sklearn import _safe_indexing
+from ._formats import MAX_COLORS, NO_VOLUMES
 from ._gaps import as_array, as_floats
 from ._items import Items, as_items, holds_numbers, is_path, spare_bytes
 from ._readers import read_bands
@@ -22,6 +24,11 @@ from ._source import Source, is_chunked, is_stored
 N_SURVEYED = 32  # images that stand for all, so that a fit need not read each twice
 MIN_SIDE = 16  # a shorter axis may be that of the channels
 MOVE_AXIS = "If it is channel-first, use np.moveaxis(image, 0, -1)."
+FLAT = (
+    f"Three-dimensional labels ask for volumes, over {MAX_COLORS} voxels wide. An "
+    "image becomes one as image[None]."
+)
+AXES = {2: "height, width", 3: "depth, height, width"}
 
 Steps = Callable[[Shape], Sequence[int]]
 
@@ -31,12 +38,16 @@ class Images(Items[Source]):
 
     ``given`` is the ``X`` that was passed, for foreign estimators and feature names. If
     it was one numeric array, ``stack`` is all of it as (n_images, H, W, C). If it was
-    2-D, ``is_table``, and each row is an image of one pixel.
+    2-D, ``is_table``, and each row is an image of one pixel. With ``n_axes`` of 3, each
+    image is a volume.
     """
 
-    def __init__(self, items: Any, given: Any, is_table: bool = False) -> None:
+    def __init__(
+        self, items: Any, given: Any, is_table: bool = False, n_axes: int = 2
+    ) -> None:
         super().__init__(items)
-        self.given, self.is_table = given, is_table
+        self.given, self.is_table, self.n_axes = given, is_table, n_axes
+        self.noun = "image" if n_axes == 2 else "volume"
         self.stack: np.ndarray | None = items if holds_numbers(items) else None
         self._steps: Steps | None = None
         self._shapes: dict[int, Shape] = {}
@@ -55,7 +66,7 @@ class Images(Items[Source]):
             raise ValueError(
                 f"Expected channels last, but {self.name(0)} has shape "
                 f"{(height, width, n)}. {MOVE_AXIS} If it is not, swap its rows and "
-                "columns."
+                f"columns. {NO_VOLUMES}"
             )
 
     def check_maps_size(self, depth: int, dtype: DTypeLike, what: str) -> None:
@@ -65,7 +76,7 @@ class Images(Items[Source]):
 
     def count_pixels(self) -> int:
         if self.stack is not None:
-            return math.prod(self.stack.shape[:3])
+            return math.prod(self.stack.shape[:-1])
         return sum(math.prod(self.full_shape(i)) for i in range(len(self)))
 
     def as_column(self) -> "Images":
@@ -84,9 +95,9 @@ class Images(Items[Source]):
         return thinned
 
     def full_shape(self, i: int) -> Shape:
-        """Return the height and width of image ``i`` before any thinning."""
+        """Return the shape of image ``i`` before any thinning."""
         if self.stack is not None:
-            return self._items.shape[1:3]
+            return self._items.shape[1:-1]
         if i not in self._shapes:
             self.peek(i)
         return self._shapes[i]
@@ -103,8 +114,13 @@ class Images(Items[Source]):
         items = self._items
         item = items._open(i) if isinstance(items, ImageSequence) else items[i]
         if not isinstance(item, Source):
-            item = read_bands(item, keep_alpha) if is_path(item) else item
-            item = _check_image(item, self.name(i))
+            item, spacing = (
+                read_bands(item, keep_alpha, self.n_axes)
+                if is_path(item)
+                else (item, None)
+            )
+            item = _check_image(item, self.name(i), self.n_axes)
+            item = item if spacing is None else replace(item, spacing=spacing.sides)
         self._shapes[i] = item.shape
         if not item.may_have_gaps:
             self._solid.add(i)
@@ -116,7 +132,7 @@ class Images(Items[Source]):
             return Source.of(source.fetch(_lattice(self._steps(source.shape))))
         # What fits is read once, however many regions are then asked for.
         fits = source.nbytes <= spare_bytes() and source.known is None
-        return Source.of(source.read()) if fits else source
+        return source.holding(source.read()) if fits else source
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self  # `map_lazily` has copied what could change
@@ -144,7 +160,8 @@ class Images(Items[Source]):
             items = _snapshot(self.given)
         elif not isinstance(items, ImageSequence):
             items = [_snapshot(item) for item in items]
-        return ImageSequence(range(len(self)), partial(function, check_images(items)))
+        images = check_images(items, n_axes=self.n_axes)
+        return ImageSequence(range(len(self)), partial(function, images))
 
 
 def _lattice(steps: Sequence[int]) -> tuple[slice, ...]:
@@ -158,9 +175,11 @@ def _snapshot(item: Any) -> Any:
     return as_array(item).copy()
 
 
-def check_images(X: Any, allow_table: bool = True) -> Images:
+def check_images(X: Any, allow_table: bool = True, n_axes: int = 2) -> Images:
     """Validate ``X`` as far as is possible without reading a file."""
-    images = X if isinstance(X, Images) else _check_collection(X)
+    images = X if isinstance(X, Images) else _check_collection(X, n_axes)
+    if images.n_axes != n_axes:
+        images = _check_collection(images.given, n_axes)
     if images.is_table and not allow_table:
         raise ValueError(
             f"Expected images, but X is a 2-D table of {len(images)} single pixels. If "
@@ -169,13 +188,14 @@ def check_images(X: Any, allow_table: bool = True) -> Images:
     return images
 
 
-def _check_collection(X: Any) -> Images:
+def _check_collection(X: Any, n_axes: int) -> Images:
     items = X if issparse(X) else as_items(X, "X")
-    if _is_table(items):
+    if n_axes == 2 and _is_table(items):
         table = check_array(as_floats(X) if np.ma.is_masked(X) else X, input_name="X")
         images = Images(table[:, None, None, :], X, is_table=True)
     else:
-        images = Images(_check_stack(items) if holds_numbers(items) else items, X)
+        items = _check_stack(items, n_axes) if holds_numbers(items) else items
+        images = Images(items, X, n_axes=n_axes)
     if len(images) == 0:
         raise ValueError("X must hold at least one image, got none.")
     if not isinstance(items, ImageSequence):
@@ -194,45 +214,49 @@ def _is_table(items: Any) -> bool:
     return not any(is_path(item) or np.ndim(item) >= 2 for item in items[:2])
 
 
-def _check_stack(array: np.ndarray) -> np.ndarray:
-    if array.ndim == 3 and array.shape[-1] <= 4:
+def _check_stack(array: np.ndarray, n_axes: int) -> np.ndarray:
+    is_grey = array.ndim == n_axes + 1
+    if array.ndim <= n_axes or (is_grey and array.shape[-1] <= MAX_COLORS):
+        noun = "image" if n_axes == 2 else "volume"
         raise ValueError(
-            f"X must hold several images, but its shape {array.shape} is that of a "
-            "lone image: wrap it in a list."
+            f"X must hold several {noun}s, but its shape {array.shape} is that of a "
+            "lone image" + " or volume" * (n_axes == 3) + ": wrap it in a list."
         )
-    if array.ndim > 4:
+    if array.ndim > n_axes + 2:
         raise ValueError(
-            "X must have shape (n_images, height, width) or (n_images, height, width, "
-            f"n_channels), got {array.shape}. Pass a volume as a list of its slices."
+            f"X must have shape (n_images, {AXES[n_axes]}), with or without an axis of "
+            f"channels, got {array.shape}. " + NO_VOLUMES * (n_axes == 2)
         )
-    return array[..., None] if array.ndim == 3 else array
+    return array[..., None] if is_grey else array
 
 
-def _check_image(item: Any, name: str) -> Source:
+def _check_image(item: Any, name: str, n_axes: int) -> Source:
     image = item if is_chunked(item) else as_array(item)
-    check_layout(image, name, type(item))
-    height, width = image.shape[:2]
-    if height * width > MAX_PIXELS:
+    check_layout(image, name, n_axes, type(item))
+    if math.prod(shape := image.shape[:n_axes]) > MAX_PIXELS:
         raise ValueError(
-            f"The limit is {MAX_PIXELS:,} pixels per image, but {name} has {height} x "
-            f"{width}. Cut it into tiles or, to predict, use predict_lazily."
+            f"The limit is {MAX_PIXELS:,} pixels per image, but {name} has "
+            f"{' x '.join(map(str, shape))}. Cut it into tiles or, to predict, use "
+            "predict_lazily."
         )
-    return Source.of(image)
+    return Source.of(image, n_axes)
 
 
-def check_layout(image: Any, name: str, kind: type | None = None) -> None:
-    """Refuse an array that is no image, without reading it."""
+def check_layout(image: Any, name: str, n_axes: int, kind: type | None = None) -> None:
+    """Refuse an array that is no image, or no volume, without reading it."""
     if image.dtype.kind not in "buif":
         raise ValueError(
             f"Expected a path or an array of real numbers, but {name} is a "
             f"{(kind or type(image)).__name__} of dtype {image.dtype}."
         )
-    if image.ndim not in (2, 3) or image.size == 0:
+    is_flat = n_axes == 3 and (*image.shape, 1, 1, 1)[2] <= MAX_COLORS
+    if image.ndim - n_axes not in (0, 1) or image.size == 0 or is_flat:
+        advice = FLAT if is_flat else NO_VOLUMES * (image.ndim == 4)
         raise ValueError(
-            "Expected a non-empty array of shape (height, width) or (height, width, "
-            f"n_channels), but {name} has shape {image.shape}."
+            f"Expected a non-empty array of shape ({AXES[n_axes]}) or ({AXES[n_axes]}, "
+            f"n_channels), but {name} has shape {image.shape}. {advice}"
         )
-    if (n_channels := (*image.shape, 1)[2]) > MAX_CHANNELS:
+    if (n_channels := (*image.shape, 1)[n_axes]) > MAX_CHANNELS:
         raise ValueError(
             f"The limit is {MAX_CHANNELS} channels, but {name} has {n_channels}. "
             + MOVE_AXIS

@@ -66,7 +66,7 @@ def is_lazy(items: Any) -> bool:
 def _detach(item: Any) -> Any:
     """Copy a view, which would hold on to more memory than its own size."""
     if isinstance(item, Source):
-        return Source.of(_detach(item.read()))
+        return item.holding(_detach(item.read()))
     return np.asanyarray(item, order="C")
 
 

@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from ._formats import is_grey
+from ._formats import MAX_COLORS, NO_VOLUMES, is_grey, peek_shape
 from ._gaps import as_array
 from ._ids import as_ids
+from ._images import AXES
 from ._items import Items, as_items, holds_numbers, is_absent, is_path
 from ._masks import MaskReader
 from ._sequence import ImageSequence
 
 
 class LabelMaps(Items[np.ndarray | None]):
-    """``maps[i]`` is an array of ``(H, W)`` ids, or None."""
+    """``maps[i]`` is an array of ids, or None. It has ``n_axes``, if that is given."""
 
     noun = "label map"
 
-    def __init__(self, items: Any) -> None:
+    def __init__(self, items: Any, n_axes: int | None = None) -> None:
         super().__init__(items)
-        self._read_file = MaskReader()
+        self._read_file, self._n_axes = MaskReader(), n_axes
 
     @property
     def names(self) -> Sequence[str] | None:
@@ -33,32 +34,56 @@ class LabelMaps(Items[np.ndarray | None]):
         item = self._items[i]
         if is_absent(item):
             return None
-        return self._read_file(item) if is_path(item) else as_map(item, self.name(i))
+        item = self._read_file(item) if is_path(item) else item
+        return as_map(item, self.name(i), self._n_axes)
 
 
-def as_map(item: Any, name: str) -> np.ndarray:
-    """Return plain ``(H, W)`` ids. As in a file, they may be the levels of a grey."""
+def as_map(item: Any, name: str, n_axes: int | None = None) -> np.ndarray:
+    """Return plain ids. As in a file, they may be the levels of a grey."""
     values = as_array(item)
-    if values.shape[2:] == (1,) or (values.shape[2:] == (3,) and is_grey(values)):
+    own = map_axes(values.shape)
+    if values.shape[own:] == (1,) or (values.shape[own:] == (3,) and is_grey(values)):
         values = values[..., 0]
-    if values.ndim != 2 or values.dtype.kind not in "buif":
+    if not values.ndim == own == (n_axes or own) or values.dtype.kind not in "buif":
         advice = {
             0: " Segmenters need a label for each pixel, not for each image.",
             1: " If y is a lone label map, wrap it in a list.",
-            3: " Read colour-coded masks with read_labels(path, palette=...).",
+            own + 1: " Read colour-coded masks with read_labels(path, palette=...).",
         }.get(values.ndim, "")
-        if values.ndim == 3 and len(values) == 1:
-            advice = " Drop the first axis, as rasterio's read(1) does."
+        if (own, n_axes) == (3, 2):
+            advice = f" {NO_VOLUMES}"
+            if len(values) == 1:
+                advice = " Drop the first axis, as rasterio's read(1) does."
         raise ValueError(
-            f"Expected integer ids of shape (height, width), but {name} has shape "
-            f"{values.shape} and dtype {values.dtype}.{advice}"
+            f"Expected integer ids of shape ({AXES[n_axes or own]}), but {name} has "
+            f"shape {values.shape} and dtype {values.dtype}.{advice}"
         )
     return as_ids(values, name)
 
 
-def check_label_maps(y: Any, n_images: int) -> LabelMaps:
+def map_axes(shape: Sequence[int]) -> int:
+    """Tell the labels of a volume from those of an image, which may be colours."""
+    return 3 if len(shape) > 2 and shape[2] > MAX_COLORS else 2
+
+
+def count_axes(X: Any, y: Any) -> int:
+    """Return 3 if the first label map makes the samples volumes, and else 2."""
+    is_listed = isinstance(y, Sequence | ImageSequence) or getattr(y, "ndim", 0) > 0
+    maps = getattr(y, "iloc", y)
+    for i in range(len(y) if is_listed and not is_path(y) else 0):
+        if is_absent(item := maps[i]):
+            continue
+        shape = peek_shape(item) if is_path(item) else np.shape(item)
+        if map_axes(shape) == 3 and shape[0] == 1:  # as rasterio reads an image's, too
+            images = as_items(getattr(X, "given", X), "X")
+            return 3 if i < len(images) and np.shape(images[i])[:3] == shape else 2
+        return map_axes(shape)
+    return 2
+
+
+def check_label_maps(y: Any, n_images: int, n_axes: int | None = None) -> LabelMaps:
     """Check, without reading a file, that ``y`` has one map per image."""
-    maps = LabelMaps(as_items(y, "y"))
+    maps = LabelMaps(as_items(y, "y"), n_axes)
     if holds_numbers(maps._items) and maps._items.ndim == 0:
         raise ValueError(f"y must hold one label map per image, got {y!r}.")
     if len(maps) != n_images:
@@ -71,14 +96,15 @@ def check_label_maps(y: Any, n_images: int) -> LabelMaps:
 
 def check_same_size(name: str, shape: Any, map_name: str, map_shape: Any) -> None:
     """Raise unless an image, or its prediction, is as large as its label map."""
-    size, map_size = tuple(shape[:2]), tuple(map(int, map_shape))
+    size, map_size = tuple(shape[: len(map_shape)]), tuple(map(int, map_shape))
     if size != map_size:
         advice = ""
         if tuple(shape[1:]) == map_size:
             advice = " The image looks channel-first: use np.moveaxis(image, 0, -1)."
         elif size[::-1] == map_size:
             advice = " One of them may be rotated or transposed."
+        sides = "depth, " * (len(map_size) - 2) + "height and width"
         raise ValueError(
-            f"Expected the same height and width, but {name} has size {size} and "
+            f"Expected the same {sides}, but {name} has size {size} and "
             f"{map_name} has size {map_size}.{advice}"
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -23,7 +24,7 @@ from ._images import Images
 from ._items import Items
 from ._label_maps import LabelMaps, check_label_maps, check_same_size
 from ._pairing import check_pairs
-from ._region import Region, central_pixels
+from ._region import Region, central_pixels, pick
 from ._sequence import ImageSequence
 from ._smears import MIN_STRAY_IDS, check_unsmeared
 from ._source import Source
@@ -32,12 +33,12 @@ from ._tally import look_up
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Validated training labels: ``labels[i]`` is a raw ``(H, W)`` map."""
+    """Validated training labels: ``labels[i]`` is a raw map of ids."""
 
     classes: np.ndarray  # the sorted ids, without the ignored one
     counts: np.ndarray  # (n_images, n_classes) pixels
     ignored: int
-    shapes: np.ndarray  # (n_images, 2)
+    shapes: np.ndarray  # (n_images, n_axes)
     _maps: Items[np.ndarray | None]
     images: Images
     names: Sequence[str] | None = None  # of the ids, if their files gave any
@@ -47,6 +48,17 @@ class Labels:
         if values is None:
             return np.broadcast_to(self.ignored, self.shapes[i])
         return values
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """The pixels of each image, or of the slices of a volume that have labels."""
+        n_slices = [
+            is_labelled(self[i], self.ignored).any(axis=(1, 2)).sum()
+            if self.images.n_axes == 3
+            else 1
+            for i in range(len(self.shapes))
+        ]
+        return self.shapes[:, -2:].prod(axis=1) * n_slices
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return int16 class indices for any part of a map, -1 where unlabelled."""
@@ -69,7 +81,7 @@ class Labels:
         def read(i: int) -> np.ndarray:
             values = self[i]
             rows, cols = map(central_pixels, values.shape, values.shape, shapes[i])
-            nearest = values[rows][:, cols]
+            nearest = pick(values, rows, cols)
             present = self.classes[self.counts[i] > 0]
             for lost in present[~np.isin(present, nearest)]:
                 at = np.argwhere(values == lost) * shapes[i] // values.shape
@@ -130,8 +142,7 @@ def check_labels(
             image = images.peek(i)
             return image, labels.open(i, image)
 
-        areas = labels.shapes.prod(axis=1)
-        check_painted(labels.classes, labels.counts, areas, open_pair)
+        check_painted(labels.classes, labels.counts, labels.areas, open_pair)
     return labels
 
 
@@ -155,7 +166,7 @@ def _check_table_labels(y: Any, images: Images, ignore_label: int | str) -> Labe
 def _check_label_maps(
     y: Any, images: Images, ignore_label: int | str, n_jobs: int | None
 ) -> Labels:
-    maps = check_label_maps(y, len(images))
+    maps = check_label_maps(y, len(images), images.n_axes)
     if images.is_lazy and maps.is_lazy:
         check_pairs(images.paths(), maps.paths())
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._formats import SUFFIXES, Raster, decode, is_grey
+from ._formats import MAX_COLORS, SUFFIXES, Raster, decode, is_grey
 from ._geodata import VECTOR_SUFFIXES, burn, is_georeferenced, warp_labels
 from ._ids import as_ids, as_signed, compact, count_ids, unlabel
 from ._labelme import collect_names, draw_labelme, load_labelme
@@ -71,7 +71,7 @@ def read_labels(
 
     Returns
     -------
-    ndarray of shape (height, width)
+    ndarray of shape (height, width) or (depth, height, width)
         Integer ids, with -1 for unlabelled pixels. It may be read-only.
 
     Examples
@@ -117,6 +117,8 @@ class MaskReader:
             return None
         is_drawn = Path(path).suffix.lower() in LABEL_SUFFIXES - SUFFIXES
         raster = None if is_drawn else decode(path)
+        if raster and raster.is_bare and raster.pixels.shape[2] > MAX_COLORS:
+            raster = raster.as_volume()
         try:
             is_color = _is_color(self.void)
             if not (is_color or isinstance(self.void, int | np.integer | None)):
@@ -170,7 +172,7 @@ class MaskReader:
             ids = unlabel(ids, find_void(_as_colors(raster), void))
         elif void is not None:
             ids = unlabel(ids, ids == void)
-            if self.palette is not None and raster.pixels.shape[2] == 1:
+            if self.palette is not None and raster.pixels.shape[-1] == 1:
                 # A file's void index, usually 255, has a colour that is no class's.
                 ids = unlabel(ids, (ids == NO_ID) & (raster.pixels[..., 0] == void))
         if self.palette is not None and (unknown := ids == NO_ID).any():
@@ -204,13 +206,13 @@ def _is_color(void: Any) -> bool:
 def _find_blank(raster: Raster) -> np.ndarray:
     """Return where the file has no label. Red keeps its meaning if no-data is 0."""
     blanks = [each for each in (raster.gaps, raster.transparent) if each is not None]
-    return np.any([each.all(axis=2) for each in blanks], axis=0)
+    return np.any([each.all(axis=-1) for each in blanks], axis=0)
 
 
 def _stored_ids(raster: Raster, is_void: np.ndarray) -> np.ndarray:
     if raster.is_lossy:
         raise ValueError(f"it holds {list_colors(_as_colors(raster))}. {_LOSSY}")
-    if raster.pixels.shape[2] > 1 and not is_grey(raster.pixels[~is_void]):
+    if raster.pixels.shape[-1] > 1 and not is_grey(raster.pixels[~is_void]):
         colors = list_colors(_as_colors(raster))
         raise ValueError(f"it holds {colors} instead of ids. {_PASS_PALETTE}")
     ids = as_ids(unlabel(raster.pixels[..., 0], is_void), "it")
@@ -219,9 +221,9 @@ def _stored_ids(raster: Raster, is_void: np.ndarray) -> np.ndarray:
 
 def _as_colors(raster: Raster) -> np.ndarray:
     picture = as_displayed(raster)
-    if picture.dtype != np.uint8 or picture.shape[2] not in (1, 3):
+    if picture.dtype != np.uint8 or picture.shape[-1] not in (1, 3):
         raise ValueError(
             "expected one channel of ids and no palette, or 8-bit RGB colours, got "
             f"{picture.dtype} of shape {picture.shape}."
         )
-    return np.broadcast_to(picture, (*picture.shape[:2], 3))
+    return np.broadcast_to(picture, (*picture.shape[:-1], 3))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._formats import Raster, decode, open_stored, open_tiff
+from ._formats import Raster, Spacing, decode, open_stored, open_tiff
 from ._gaps import with_gaps
 
 
@@ -15,7 +15,7 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
 
     EXIF rotation is applied, palette and CMYK files become RGB, and alpha is dropped.
     The lookup table of an ImageJ or OME file is not applied. A TIFF may have any number
-    of bands; a stack of pages is refused.
+    of bands, and its pages may be the slices of a volume. A time series is refused.
 
     Parameters
     ----------
@@ -25,9 +25,10 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
     Returns
     -------
     ndarray of shape (height, width) or (height, width, n_channels)
-        In the file's own dtype, or stretched to uint8 below 8 bits. It may be
-        read-only. The gaps that a TIFF declares, by a no-data value, a mask or alpha,
-        are NaN among floats, and make a masked array of integers.
+        A volume has its slices as a further, first axis. In the file's own dtype, or
+        stretched to uint8 below 8 bits. It may be read-only. The gaps that a TIFF
+        declares, by a no-data value, a mask or alpha, are NaN among floats, and make a
+        masked array of integers.
 
     Examples
     --------
@@ -36,7 +37,7 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
     >>> read_image(files("sklearn.datasets.images") / "china.jpg").shape
     (427, 640, 3)
     """
-    return read_bands(path, keep_alpha=False)
+    return read_bands(path, keep_alpha=False)[0]
 
 
 def open_image(path: str | os.PathLike) -> Any:
@@ -45,11 +46,13 @@ def open_image(path: str | os.PathLike) -> Any:
     return open_stored(path) if is_array else open_tiff(path)
 
 
-def read_bands(path: str | os.PathLike, keep_alpha: bool) -> np.ndarray:
-    raster = decode(path, keep_alpha)
+def read_bands(
+    path: str | os.PathLike, keep_alpha: bool, n_axes: int | None = None
+) -> tuple[np.ndarray, Spacing | None]:
+    raster = decode(path, keep_alpha, n_axes)
     pixels = raster.pixels if raster.is_measured else as_displayed(raster)
     pixels = with_gaps(pixels, raster.gaps)
-    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    return pixels[..., 0] if pixels.shape[-1] == 1 else pixels, raster.spacing
 
 
 def as_displayed(raster: Raster) -> np.ndarray:

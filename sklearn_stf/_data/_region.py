@@ -1,7 +1,12 @@
-"""Boxes within an image or a volume, and tiles that fit in ``working_memory``."""
+"""Boxes within an image or a volume, and tiles that fit in ``working_memory``.
+
+A volume is a stack of slices. Cells and grids lie within them, so a stride or an
+alignment concerns the last two axes alone.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from operator import add, le, sub
@@ -18,6 +23,33 @@ THREAD_PIXELS = 2**16  # that are worth starting a thread for
 MIN_TILE = 16  # pixels across, below which a tile's fixed cost is all there is
 
 Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Margin:
+    """How far something reaches within a slice, and across slices."""
+
+    pixels: int
+    slices: int = 0
+
+    @classmethod
+    def of(cls, margin: "int | Margin") -> "Margin":
+        return margin if isinstance(margin, Margin) else cls(margin)
+
+    def __add__(self, other: "int | Margin") -> "Margin":
+        other = Margin.of(other)
+        return Margin(self.pixels + other.pixels, self.slices + other.slices)
+
+    def __mul__(self, n: float) -> "Margin":
+        return Margin(math.ceil(n * self.pixels), math.ceil(n * self.slices))
+
+    def along(self, n_axes: int) -> Shape:
+        return (self.slices,) * (n_axes - 2) + (self.pixels,) * 2
+
+
+def in_slices(length: int, n_axes: int) -> Shape:
+    """Return the sides of a square that is one slice thick."""
+    return (1,) * (n_axes - 2) + (length,) * 2
 
 
 class Region(NamedTuple):
@@ -41,10 +73,14 @@ class Region(NamedTuple):
     def contains(self, other: "Region") -> bool:
         return all(map(le, self.start + other.stop, other.start + self.stop))
 
-    def grow(self, margin: int, shape: Sequence[int], align: int = 1) -> "Region":
+    def grow(
+        self, margin: int | Margin, shape: Sequence[int], align: int = 1
+    ) -> "Region":
         """Add a margin, out to multiples of ``align``, within an image of ``shape``."""
-        start = [max((at - margin) // align * align, 0) for at in self.start]
-        stop = [-((at + margin) // -align) * align for at in self.stop]
+        margins, sides = Margin.of(margin).along(n := len(shape)), in_slices(align, n)
+        axes = list(zip(*self, margins, sides, strict=True))
+        start = [max((at - by) // side * side, 0) for at, _, by, side in axes]
+        stop = [-((at + by) // -side) * side for _, at, by, side in axes]
         return Region(tuple(start), tuple(map(min, stop, shape)))
 
     def shift(self, offset: Sequence[int]) -> "Region":
@@ -56,14 +92,21 @@ class Region(NamedTuple):
 
     def cells(self, stride: int) -> "Region":
         """Return the cells of ``stride`` pixels that the region touches."""
-        start = [at // stride for at in self.start]
-        return Region(tuple(start), tuple([-(at // -stride) for at in self.stop]))
+        *first, top, left = self.start
+        *last, bottom, right = self.stop
+        stop = *last, -(bottom // -stride), -(right // -stride)
+        return Region((*first, top // stride, left // stride), stop)
 
-    def shrink(self, margin: int, shape: Sequence[int]) -> "Region":
+    def shrink(self, margin: Margin, shape: Sequence[int]) -> "Region":
         """Take a margin off each side that is not an edge of ``shape``."""
-        axes = list(zip(*self, shape, strict=True))
-        start = tuple(at + margin * (at > 0) for at, _, _ in axes)
-        return Region(start, tuple(at - margin * (at < n) for _, at, n in axes))
+        axes = list(zip(*self, shape, margin.along(len(shape)), strict=True))
+        start = tuple(at + by * (at > 0) for at, _, _, by in axes)
+        return Region(start, tuple(at - by * (at < n) for _, at, n, by in axes))
+
+    @property
+    def face(self) -> "Region":
+        """What the region covers of each of its slices."""
+        return Region(self.start[-2:], self.stop[-2:])
 
     def split(self, sides: Sequence[int]) -> list["Region"]:
         """Cut into tiles, row by row."""
@@ -75,18 +118,24 @@ class Region(NamedTuple):
         ]
         return [Region(*zip(*tile, strict=True)) for tile in product(*spans)]
 
-    def bands(self, align: int = 1, n_jobs: int | None = 1) -> list["Region"]:
-        """Cut the first axis into bands that fit a cache, and threads share evenly."""
+    def bands(
+        self, align: int = 1, n_jobs: int | None = 1, overlap: int = 0
+    ) -> list["Region"]:
+        """Cut the first axis into bands that fit a cache, and threads share evenly.
+
+        Those of a volume are slabs, far thicker than the slices that they ``overlap``.
+        """
         height, *others = self.shape
-        width = math.prod(others)
+        width, is_image = math.prod(others), len(others) == 1
+        least, align = (align, align) if is_image else (overlap, 1)
         n_threads = count_threads(n_jobs, height * width / THREAD_PIXELS)
-        rows = max(BAND_PIXELS // width, MIN_BAND * align)
+        rows = max(BAND_PIXELS // width, MIN_BAND * least, 1)
         n_bands = n_threads * math.ceil(height / (rows * n_threads))
         return self.split([align * math.ceil(height / (n_bands * align)), *others])
 
 
 def plan_tiles(
-    shape: Sequence[int], bytes_per_pixel: float, halo: int, align: int = 1
+    shape: Sequence[int], bytes_per_pixel: float, halo: Margin, align: int = 1
 ) -> list[Region]:
     """Cut an image into tiles that, with their halo, fit in ``working_memory``.
 
@@ -96,7 +145,8 @@ def plan_tiles(
     budget = get_config()["working_memory"] * 2**20
     if math.prod(shape) * bytes_per_pixel <= budget:
         return [Region.whole(shape)]
-    sides, *extents = zip(*(_ways_to_cut(n, halo, align) for n in shape), strict=True)
+    ways = map(_ways_to_cut, shape, halo.along(n := len(shape)), in_slices(align, n))
+    sides, *extents = zip(*ways, strict=True)
     largest, total = (reduce(np.multiply.outer, each) for each in extents)
     # If none fits, the first has the smallest tiles.
     work = np.where(largest * bytes_per_pixel <= budget, total, np.inf)
@@ -121,3 +171,19 @@ def central_pixels(size: int, length: float, n_cells: int = 1) -> np.ndarray:
     """Return, along an axis with ``n_cells`` in each ``length``, each cell's middle."""
     halves = 2 * np.arange(count_cells(size, length / n_cells)) + 1
     return np.minimum(halves * length / (2 * n_cells), size - 1).astype(int)
+
+
+def pick(values: np.ndarray, *positions: np.ndarray) -> np.ndarray:
+    """Return the values at some rows and columns, and perhaps at some slices."""
+    for axis, at in enumerate(positions, -len(positions)):
+        values = values[(slice(None),) * (values.ndim + axis) + (at,)]
+    return values
+
+
+def enclose(mask: np.ndarray) -> Region | None:
+    """Return the box around all that is true, if anything is."""
+    axes = {*range(mask.ndim)}
+    found = [np.flatnonzero(mask.any(axis=(*axes - {axis},))) for axis in sorted(axes)]
+    if not len(found[0]):
+        return None
+    return Region(*zip(*[(int(at[0]), int(at[-1]) + 1) for at in found], strict=True))

@@ -16,6 +16,7 @@ NEAR_WHITE = 240  # a smeared 255 leaves ids above this, even where it was thin 
 
 def check_unsmeared(values: np.ndarray, name: str) -> None:
     """Refuse thin ids that only line borders between lower and higher solid ones."""
+    values = values[len(values) // 2] if values.ndim == 3 else values
     if min(values.shape) <= 2 * SMEAR:
         return
     rows, cols = spread((values.shape[0] - 1, values.shape[1] - 1), N_SAMPLED)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._formats import declared_spacing
 from ._gaps import as_array, as_floats
 from ._region import Region, Shape
 
@@ -18,7 +19,8 @@ class Source:
 
     ``shape`` leaves out the channels. ``fetch`` takes a slice for each of its axes, and
     returns an array with the channels last, which is masked only if ``is_masked``. If
-    only a region is ``known``, all that concerns the whole image has been checked.
+    only a region is ``known``, all that concerns the whole image has been checked. A
+    volume has the ``spacing`` that its file declares.
     """
 
     shape: Shape
@@ -27,6 +29,7 @@ class Source:
     fetch: Callable[[tuple[slice, ...]], np.ndarray]
     is_masked: bool = False
     known: Region | None = None
+    spacing: tuple[float, ...] | None = None
 
     @classmethod
     def of(cls, array: Any, n_axes: int = 2) -> Self:
@@ -42,7 +45,12 @@ class Source:
         # Of a Dask array, it is the chunks that may be masked.
         chunk = getattr(array, "_meta", array)
         is_masked = array.dtype.kind != "f" and isinstance(chunk, np.ma.MaskedArray)
-        return cls(shape, n, array.dtype, fetch, is_masked)
+        spacing = getattr(declared_spacing(array), "sides", None)
+        return cls(shape, n, array.dtype, fetch, is_masked, spacing=spacing)
+
+    def holding(self, pixels: np.ndarray) -> "Source":
+        """Return the same image, as an array that has been read."""
+        return replace(Source.of(pixels, len(self.shape)), spacing=self.spacing)
 
     def placed(self, start: Shape, shape: Shape) -> Self:
         """Take this as the part, from ``start`` on, of an image of ``shape``."""
@@ -58,11 +66,6 @@ class Source:
     @property
     def may_have_gaps(self) -> bool:
         return self.is_masked or self.dtype.kind == "f"
-
-    @property
-    def spacing(self) -> tuple[float, ...]:
-        """The size of a pixel along each axis. Every reader gives equal sides."""
-        return (1.0,) * len(self.shape)
 
     @property
     def nbytes(self) -> int:

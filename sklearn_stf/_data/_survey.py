@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._utils import MAX_ASPECT
 from ._gaps import as_floats
-from ._images import Images
+from ._images import AXES, Images
 from ._labels import Labels
 from ._region import Region
 from ._values import ValueRange
@@ -28,6 +29,7 @@ class Survey:
     images: Images
     value_range: ValueRange
     bands: tuple[int, ...] = ()  # that are worth a plane, if not all are
+    spacing: tuple[float, ...] = (1.0, 1.0)
 
     @cached_property
     def neighbors(self) -> np.ndarray:
@@ -36,17 +38,52 @@ class Survey:
         pairs = [np.zeros((2, 1, self.value_range.n_channels), np.uint8)]  # never empty
         for i in chosen:
             source = self.value_range.open(self.images, i, keep=True)
-            height, width = source.shape
+            *depth, height, width = source.shape
             step = max(height * len(chosen) // N_ROWS, 1)
             left = max(width - ROW_LENGTH, 0) // 2
             rows = slice(min(step, height) // 2, None, step)
-            values = source.fetch((rows, slice(left, left + ROW_LENGTH)))
+            middle = [slice(n // 2, n // 2 + 1) for n in depth]
+            values = source.fetch((*middle, rows, slice(left, left + ROW_LENGTH)))
+            values = values.reshape(values.shape[-3:])
             pixels, missing = self.value_range.to_bytes(values)
             both = np.array([pixels[:, :-1], pixels[:, 1:]])
             if missing is not None:
                 both = both[:, ~(missing[:, :-1] | missing[:, 1:])]
             pairs.append(both.reshape(2, -1, source.n_channels))
         return np.ascontiguousarray(np.concatenate(pairs, axis=1))
+
+    def with_spacing(self, spacing: Any) -> Self:
+        """Settle the parameter ``spacing``. Only a volume's file has a say in it."""
+        n_axes, images = self.images.n_axes, self.images
+        if spacing is None:
+            chosen = images.survey(N_IMAGES) if n_axes == 3 else []
+            found = (images.peek(i).spacing for i in chosen)
+            declared = [sides for sides in found if sides and len(sides) == n_axes]
+            spacing = np.median(declared or [(1.0,) * n_axes], axis=0)
+        sides = np.asarray(spacing)
+        if sides.shape != (n_axes,) or sides.dtype.kind not in "iuf":
+            raise ValueError(
+                f"Expected a spacing of {n_axes} numbers, ({AXES[n_axes]}); got "
+                f"{spacing!r}. Samples are volumes if their label maps have three "
+                "axes: wrap a lone volume and its labels in lists."
+            )
+        if not 0 < sides.max() / MAX_ASPECT <= sides.min() < np.inf:
+            raise ValueError(
+                f"The sides of a voxel must be positive, and within {MAX_ASPECT} times "
+                f"each other; got {(*sides.tolist(),)}. Pass another spacing."
+            )
+        return replace(self, spacing=tuple(sides.astype(float).tolist()))
+
+    @property
+    def aspect(self) -> tuple[float, ...]:
+        """The sides of a voxel, in pixels. Lone slices lie infinitely far apart."""
+        *thickness, tall, wide = np.divide(
+            self.spacing, min(self.spacing[-2:])
+        ).tolist()
+        chosen = self.images.survey() if thickness else []
+        if thickness and all(self.images.full_shape(i)[0] == 1 for i in chosen):
+            thickness = [np.inf]
+        return (*thickness, tall, wide)
 
     def with_rgb(self, rgb: bool | str) -> Self:
         """Settle the parameter ``rgb``: in a photo, the channels share their detail."""

@@ -70,11 +70,16 @@ class ImageEstimatorMixin:
     def _n_jobs(self) -> int | None:
         return self.n_jobs
 
+    @property
+    def _n_axes(self) -> int:
+        """3 once it is fitted on volumes."""
+        return 2
+
     def _check_fit_images(
-        self, X: Any, value_range: ValueRange | None = None
+        self, X: Any, value_range: ValueRange | None = None, n_axes: int = 2
     ) -> Images:
         """Validate ``X`` and record its channels and, unless given, its range."""
-        images = check_images(X, self._takes_tables)
+        images = check_images(X, self._takes_tables, n_axes)
         self._check_feature_names(images, reset=True)
         self.value_range_ = value_range or ValueRange.learn(images, self.n_jobs)
         self.n_features_in_ = self.value_range_.n_channels
@@ -85,7 +90,7 @@ class ImageEstimatorMixin:
     def _check_predict_images(self, X: Any) -> Images:
         """Validate ``X``. Each image's channels and scale are checked on reading it."""
         check_is_fitted(self)
-        images = check_images(X, self._takes_tables)
+        images = check_images(X, self._takes_tables, self._n_axes)
         self._check_feature_names(images, reset=False)
         if images.is_table and (found := images[0].n_channels) != self.n_features_in_:
             raise ValueError(

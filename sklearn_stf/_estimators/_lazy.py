@@ -2,22 +2,35 @@
 
 import math
 from copy import deepcopy
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Images, Region, Shape, Source, blank_label, central_pixels, is_path
+from .._data import (
+    Images,
+    Margin,
+    Region,
+    Shape,
+    Source,
+    blank_label,
+    central_pixels,
+    in_slices,
+    is_path,
+)
 from .._data._images import check_layout
-from .._data._readers import open_image, read_image
+from .._data._readers import open_image, read_bands
 from .._data._source import is_stored
+from .._features import SQUARE
 from .._utils import count_threads, import_extra
 from ._parts import list_steps, measure_reach, open_part, transform_part
 
 MODULES = "dask", "dask.array"
 MIN_TASKS = 4  # that share ``working_memory``, with the chunks that wait
-CHUNK_SIDE = 4096  # pixels, beside which the overlap costs little
+# For images and for volumes: sides beside which the overlap costs little.
+CHUNK_SIDES = {2: (4096, 4096), 3: (128, 512, 512)}
 N_WINDOWS, WINDOW_SIDE = 5, 16  # along each axis, that show the scale of the values
 
 
@@ -37,7 +50,8 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
         copied.
     image : array, or str or path-like
         A NumPy, Dask, zarr or HDF5 array of shape ``(H, W)`` or ``(H, W, C)``, or a
-        file. TIFF, ``.npy`` and ``.zarr`` are read by region.
+        file. TIFF, ``.npy`` and ``.zarr`` are read by region. If the model takes
+        volumes, this and the result have their slices as a further, first axis.
     proba : bool, default=False
         Whether to give each class's probability, in place of the label.
 
@@ -59,11 +73,12 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
     """
     dask, da = (import_extra(name, "dask", "predict_lazily") for name in MODULES)
     check_is_fitted(model)
+    n_axes = len(getattr((steps := list_steps(model))[0], "spacing_", SQUARE))
     if is_path(path := image) and (image := open_image(path)) is None:
-        image = read_image(path)
+        image, _ = read_bands(path, False, n_axes)
     image = image if hasattr(image, "shape") else np.asarray(image)
-    check_layout(image, "the image")
-    source, steps = Source.of(image), list_steps(model)
+    check_layout(image, "the image", n_axes)
+    source = Source.of(image, n_axes)
     reach, last = measure_reach(model, source.shape), steps[-1]
     if proba and not hasattr(last, "predict_proba"):
         raise ValueError(f"This {type(last).__name__} gives no probabilities.")
@@ -78,11 +93,13 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
         chunks = _plan_chunks(source.shape, getattr(image, "chunks", None))
         # Each task reads its own surroundings.
         pixels = dask.delayed(image, traverse=False)
-        windows = dask.delayed(_windows)(pixels)
+        windows = dask.delayed(_windows)(pixels, n_axes)
     else:
         if not isinstance(image, da.Array):
-            image = da.from_array(image, _plan_chunks(image.shape, None), name=False)
-        (pixels, chunks), windows = _overlap(image, reach), _windows(image)
+            chunks = *_plan_chunks(source.shape, None), *image.shape[n_axes:]
+            image = da.from_array(image, chunks, name=False)
+        pixels, chunks = _overlap(image, reach.along(n_axes))
+        windows = _windows(image, n_axes)
     # As one key of the graph, the model goes to each worker once.
     own = dask.delayed(deepcopy(model), traverse=False)
     if (source.dtype.name, source.dtype.itemsize) != (known.kind, 1):
@@ -102,40 +119,46 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
         pixels,
         own,
         chunks=(*chunks, *[(len(last.classes_),)] * proba),
-        drop_axis=[2] if task.gets_blocks and not proba else None,
-        meta=np.empty((0,) * (2 + proba), dtype),
+        drop_axis=[n_axes] if task.gets_blocks and not proba else None,
+        meta=np.empty((0,) * (n_axes + proba), dtype),
     )
 
 
 def _plan_chunks(shape: Shape, stored: Shape | None) -> tuple:
     """Take whole chunks of a store, unless they are larger than ours."""
-    sides = [CHUNK_SIDE // side * side or CHUNK_SIDE for side in (stored or (1, 1))[:2]]
+    axes = zip(CHUNK_SIDES[len(shape)], stored or (1, 1, 1), strict=False)
+    sides = [most // side * side or most for most, side in axes]
     sizes = (
-        np.diff([*range(0, n, side), n]) for n, side in zip(shape, sides, strict=False)
+        np.diff([*range(0, n, side), n]) for n, side in zip(shape, sides, strict=True)
     )
-    return (*(tuple(each.tolist()) for each in sizes), *shape[2:])
+    return tuple(tuple(each.tolist()) for each in sizes)
 
 
-def _overlap(image: Any, reach: int) -> tuple[Any, tuple]:
+def _overlap(image: Any, reach: Shape) -> tuple[Any, tuple]:
     """Return blocks with their surroundings and all channels, and their own sizes."""
     from dask.array.overlap import ensure_minimum_chunksize, overlap
 
-    depths = [min(reach, size) for size in image.shape[:2]]
+    depths = list(map(min, reach, image.shape))
     chunks = tuple(map(ensure_minimum_chunksize, depths, image.chunks))
-    image = (image[..., None] if image.ndim == 2 else image).rechunk((*chunks, -1))
-    return overlap(image, dict(enumerate(depths)), boundary="none"), chunks
+    image = image[..., None] if image.ndim == len(reach) else image
+    return overlap(
+        image.rechunk((*chunks, -1)), dict(enumerate(depths)), "none"
+    ), chunks
 
 
-def _windows(image: Any) -> list:
-    """Return some small parts from all over."""
-    rows, cols = (central_pixels(n, n, N_WINDOWS).tolist() for n in image.shape[:2])
-    return [image[y : y + WINDOW_SIDE, x : x + WINDOW_SIDE] for y in rows for x in cols]
+def _windows(image: Any, n_axes: int) -> list:
+    """Return some small parts from all over, each as a column of pixels."""
+    starts = (central_pixels(n, n, N_WINDOWS).tolist() for n in image.shape[:n_axes])
+    window, n = (
+        Region.whole(in_slices(WINDOW_SIDE, n_axes)),
+        math.prod(image.shape[n_axes:]),
+    )
+    return [image[window.shift(at).slices].reshape(-1, 1, n) for at in product(*starts)]
 
 
 def _check_scale(model: Any, windows: list[np.ndarray]) -> Any:
     """Judge the image once, since a dark chunk alone could seem on another scale."""
-    pixels = [each.reshape(math.prod(each.shape[:2]), 1, -1) for each in windows]
-    sample = Source.of(np.ma.concatenate(pixels))
+    sample = Source.of(np.ma.concatenate(windows))
     list_steps(model)[0].value_range_.open(Images([sample], None), 0)
     return model
 
@@ -144,7 +167,7 @@ class _Task(NamedTuple):
     """How to predict any chunk, from a block with its surroundings or from a store."""
 
     edges: list[list[int]]
-    reach: int
+    reach: Margin
     dtype: np.dtype
     working_memory: float
     gets_blocks: bool
@@ -154,8 +177,10 @@ class _Task(NamedTuple):
         spans = [each[i : i + 2] for each, i in zip(self.edges, block_id, strict=False)]
         region = Region(*zip(*spans, strict=True))
         around = region.grow(self.reach, shape)
-        block = pixels if self.gets_blocks else Source.of(pixels).read(around)
-        source = Source.of(block).placed(around.start, shape)
+        block = (
+            pixels if self.gets_blocks else Source.of(pixels, len(shape)).read(around)
+        )
+        source = Source.of(block, len(shape)).placed(around.start, shape)
         *steps, last = list_steps(model)
         with config_context(working_memory=self.working_memory):
             predictor = open_part(last, transform_part(steps, source), region)

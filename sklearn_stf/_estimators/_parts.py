@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._data import Images, Region, Shape, Source
+from .._data import Images, Margin, Region, Shape, Source
 from ._prediction import Predictor
 from ._wrappers import unwrap
 
@@ -21,13 +21,13 @@ def list_steps(estimator: Any) -> list:
     return [*(each for step in before for each in list_steps(step)), last]
 
 
-def measure_reach(estimator: Any, shape: Shape) -> int:
+def measure_reach(estimator: Any, shape: Shape) -> Margin:
     """Return how far beyond a region of an image of ``shape`` a model may read."""
     steps = list_steps(estimator)
     for step in steps:
         if not hasattr(step, "_reach"):
             raise WholeImageError(step, "it may look at the whole image at once")
-    return sum(step._reach(shape) for step in steps)
+    return sum((step._reach(shape) for step in steps), Margin(0))
 
 
 def transform_part(steps: list, source: Source) -> Source:
@@ -37,9 +37,10 @@ def transform_part(steps: list, source: Source) -> Source:
         region = source.known.shrink(step._reach(source.shape), source.shape)
         predictor = open_part(step, source, region)
         proba = predictor.proba(len(step.classes_), "a chunk")
-        source = Source.of(proba).placed(region.start, source.shape)
+        source = Source.of(proba, proba.ndim - 1).placed(region.start, source.shape)
     return source
 
 
 def open_part(segmenter: Any, source: Source, region: Region) -> Predictor:
-    return segmenter._predictor(Images([source], None), 0)._replace(part=region)
+    images = Images([source], None, n_axes=len(source.shape))
+    return segmenter._predictor(images, 0)._replace(part=region)

@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metaestimators import available_if
 
-from .._data import IGNORE_LABEL, Images, Region, Shape, Source, crop_to_labels
+from .._data import IGNORE_LABEL, Images, Margin, Region, Shape, Source, crop_to_labels
 from .._features._cut import cut_out
 from .._utils import HasMethods, batches, check_result_size, checkpoint, thread_map
 from ._base import atomic_fit
@@ -175,8 +175,8 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
     def _crop(self, X: Any, y: Any) -> tuple[Any, Any]:
         return crop_to_labels(X, y, self.ignore_label)
 
-    def _reach(self, shape: Shape) -> int:
-        return self._patch_shape[0] // 2
+    def _reach(self, shape: Shape) -> Margin:
+        return Margin(self._patch_shape[0] // 2)
 
     def _predictor(self, images: Images, i: int) -> Predictor:
         image = (reader := self._open(images, i)).source

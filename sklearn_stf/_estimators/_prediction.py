@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import ArraySink, Region, Sink, plan_tiles
+from .._data import ArraySink, Margin, Region, Shape, Sink, plan_tiles
 from .._features import TileReader
 from .._utils import checkpoint, thread_map
+from ._probability_map import ProbabilityMap
 
 
 class Scores(NamedTuple):
@@ -21,17 +22,40 @@ class Scores(NamedTuple):
     proba: Callable[[Region], np.ndarray]
 
 
+class SliceScores(NamedTuple):
+    """The `Scores` of a volume's region: a map for each slice, from ``first`` on."""
+
+    maps: list[ProbabilityMap]
+    first: int
+
+    def within(self, region: Region) -> list[ProbabilityMap]:
+        return self.maps[region.start[0] - self.first : region.stop[0] - self.first]
+
+    def labels(self, region: Region) -> np.ndarray:
+        return np.array([each.labels(region.face) for each in self.within(region)])
+
+    def proba(self, region: Region) -> np.ndarray:
+        return np.array([each.proba(region.face) for each in self.within(region)])
+
+
+def on_cells(values: np.ndarray, stride: int, start: Shape) -> Any:
+    """Return the `Scores` that interpolate probabilities, given for cells."""
+    if len(start) == 2:
+        return ProbabilityMap(values, stride, start)
+    return SliceScores([on_cells(each, stride, start[1:]) for each in values], start[0])
+
+
 class Predictor(NamedTuple):
     """A model at work on one image.
 
     ``predict`` takes a region that starts at a multiple of ``align``, and reads
-    ``halo`` pixels around it. Its result does not depend on the other regions.
+    a ``halo`` around it. Its result does not depend on the other regions.
     """
 
     reader: TileReader
     predict: Callable[[Region], Any]
     cost: float = 0  # peak bytes a pixel; 0 if tiles would save nothing
-    halo: int = 0
+    halo: Margin = Margin(0)
     align: int = 1
     part: Region | None = None  # that is wanted, if not the whole image
 

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .._data import Images, ImageSequence, Labels, Shape, blank_label, check_labels
+from .._data import (
+    Images,
+    ImageSequence,
+    Labels,
+    Margin,
+    Shape,
+    blank_label,
+    check_labels,
+)
 from ._base import ImageEstimatorMixin, MapTransformerMixin
 from ._parts import WholeImageError
 from ._prediction import Predictor
@@ -29,9 +37,11 @@ class SegmenterMixin(ImageEstimatorMixin):
         tags.target_tags.required = True
         return tags
 
-    def _check_training_data(self, X: Any, y: Any) -> tuple[Images, Labels]:
+    def _check_training_data(
+        self, X: Any, y: Any, n_axes: int = 2
+    ) -> tuple[Images, Labels]:
         """Validate both, and record the classes. A table becomes one column."""
-        images = self._check_fit_images(X).as_column()
+        images = self._check_fit_images(X, n_axes=n_axes).as_column()
         labels = check_labels(y, images, self.ignore_label, self.n_jobs)
         self.classes_, self.ignore_label_ = labels.classes, labels.ignored
         if labels.names is not None:
@@ -54,7 +64,7 @@ class SegmenterMixin(ImageEstimatorMixin):
         """Return what gives the `Scores` of any region of image ``i``."""
         raise NotImplementedError
 
-    def _reach(self, shape: Shape) -> int:
+    def _reach(self, shape: Shape) -> Margin:
         """Return how far beyond a region of an image its prediction may read."""
         raise WholeImageError(self, "it looks at the whole image at once")
 
@@ -69,8 +79,9 @@ class SegmenterMixin(ImageEstimatorMixin):
         Returns
         -------
         ndarray
-            One ``(H, W)`` map per image: stacked if ``X`` is a numeric array, and
-            otherwise in a 1-D object array. A gap gets ``ignore_label_``.
+            One ``(H, W)`` map per image, or ``(Z, H, W)`` per volume: stacked if ``X``
+            is a numeric array, and otherwise in a 1-D object array. A gap gets
+            ``ignore_label_``.
         """
         images = self._check_predict_images(X)
         classes, blank = self.classes_, blank_label(self.classes_, self.ignore_label_)

@@ -1,5 +1,6 @@
 """Planes of bytes made from images, their box means, and the tables to address them."""
 
+from ._aspect import SQUARE, Aspect, cell_sides, is_aspect
 from ._components import Components
 from ._context import PROBABILITY, Context
 from ._feature_set import FeatureMaps, FeatureSet, channels_to_draw, share_grids

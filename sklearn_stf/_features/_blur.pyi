@@ -1,5 +1,9 @@
 import numpy as np
 
 def build_pyramid(
-    planes: np.ndarray, row_steps: np.ndarray, border: int, out: np.ndarray
+    planes: np.ndarray,
+    row_steps: np.ndarray,
+    gaps: np.ndarray,
+    border: int,
+    out: np.ndarray,
 ) -> None: ...

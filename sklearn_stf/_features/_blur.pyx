@@ -7,50 +7,60 @@ import numpy as np
 
 
 def build_pyramid(
-    const uint8_t[:, :, :] planes,
+    const uint8_t[:, :, :, :] planes,
     const Py_ssize_t[::1] row_steps,
+    const Py_ssize_t[:, ::1] gaps,
     Py_ssize_t border,
     uint8_t[:, :] out,
 ):
-    """Write each plane's levels, one below the other, to a row of ``out``.
+    """Write the levels of each of (n, Z, H, W) planes to a row of ``out``.
 
-    Level 0 is the plane, and level ``j`` blurs the one before with the taps 1 2 1, set
-    ``2 ** (j - 1)`` apart. It has one row for every ``row_steps[j]``, which stay or
-    double from level to level. Every row repeats its ends ``border`` times.
+    A slice's levels lie one below the other, and those of the next slice follow. Level
+    0 is the plane, and level ``j`` blurs the one before with the taps 1 2 1, set
+    ``gaps[j - 1]`` apart along each axis. It has one row for every ``row_steps[j]``,
+    which stay or double from level to level. Every row repeats its ends ``border``
+    times.
     """
-    cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2]
-    cdef Py_ssize_t pitch = width + 2 * border, n_levels = row_steps.shape[0]
+    cdef Py_ssize_t depth = planes.shape[1], height = planes.shape[2]
+    cdef Py_ssize_t width = planes.shape[3], n_levels = row_steps.shape[0]
+    cdef Py_ssize_t pitch = width + 2 * border
     steps = list(row_steps)
     if (
-        min(height, width, border + 1, n_levels) < 1
-        or n_levels > 32
+        min(depth, height, width, border + 1, n_levels) < 1
         or steps[0] != 1
         or any([b not in (a, 2 * a) for a, b in zip(steps, steps[1:])])
+        or (gaps.shape[0], gaps.shape[1]) != (n_levels - 1, 3)
+        or (n_levels > 1 and not 0 <= np.min(gaps) <= np.max(gaps) < 2**40)
         or (out.shape[0], out.strides[1]) != (planes.shape[0], 1)
-        or out.shape[1] != sum([-(height // -step) for step in steps]) * pitch
+        or out.shape[1] != sum([-(height // -step) for step in steps]) * pitch * depth
     ):
         raise ValueError("The levels do not fit the planes.")
     cdef uint16_t[::1] sums = np.empty(3 * width, np.uint16)
-    cdef Py_ssize_t k, j, y, n_rows, gap
+    cdef Py_ssize_t k, j, y, z, n_rows, size = out.shape[1] // depth
     cdef uint8_t* level
+    cdef uint8_t* row
     with nogil:
         for k in range(planes.shape[0]):
             level, n_rows = &out[k, border], height
-            for y in range(height):
-                copy_row(&planes[k, y, 0], planes.strides[2], width, level + y * pitch)
-                repeat_ends(level + y * pitch, width, border)
+            for z in range(depth):
+                for y in range(height):
+                    row = level + z * size + y * pitch
+                    copy_row(&planes[k, z, y, 0], planes.strides[3], width, row)
+                    repeat_ends(row, width, border)
             for j in range(1, n_levels):
-                gap = <Py_ssize_t>1 << (j - 1)
-                blur(
-                    level,
-                    n_rows,
-                    width,
-                    border,
-                    row_steps[j] // row_steps[j - 1],
-                    gap // row_steps[j - 1],
-                    min(gap, width),
-                    &sums[width],
-                )
+                for z in range(depth):
+                    blur(
+                        level + z * size,
+                        n_rows,
+                        width,
+                        border,
+                        row_steps[j] // row_steps[j - 1],
+                        -min(gaps[j - 1, 0], z) * size,
+                        min(gaps[j - 1, 0], depth - 1 - z) * size,
+                        gaps[j - 1, 1] // row_steps[j - 1],
+                        min(gaps[j - 1, 2], width),
+                        &sums[width],
+                    )
                 level += n_rows * pitch
                 n_rows = (height + row_steps[j] - 1) // row_steps[j]
 
@@ -79,11 +89,16 @@ cdef void blur(
     Py_ssize_t width,
     Py_ssize_t border,
     Py_ssize_t thinning,
+    Py_ssize_t before,
+    Py_ssize_t after,
     Py_ssize_t dy,
     Py_ssize_t dx,
     uint16_t* sums,
 ) noexcept nogil:
-    """Write the next level below this one. ``sums`` has room for ``dx`` either side."""
+    """Write the next level below this one. ``sums`` has room for ``dx`` either side.
+
+    The slices that it is blurred with lie so many bytes ``before`` and ``after``.
+    """
     cdef Py_ssize_t x, y, first, last, pitch = width + 2 * border
     cdef const uint8_t* a
     cdef const uint8_t* b
@@ -98,7 +113,13 @@ cdef void blur(
         c = level + min(last, n_rows - 1) * pitch
         d = level + min(first + dy, n_rows - 1) * pitch
         for x in range(width):
-            sums[x] = a[x] + b[x] + c[x] + d[x]
+            sums[x] = 4 * (a[x] + b[x] + c[x] + d[x])
+        if before or after:
+            for x in range(width):
+                sums[x] = sums[x] // 2 + (
+                    (a[before + x] + b[before + x] + c[before + x] + d[before + x])
+                    + (a[after + x] + b[after + x] + c[after + x] + d[after + x])
+                )
         left, right = sums[0], sums[width - 1]
         for x in range(dx):
             sums[x - dx] = left
@@ -106,5 +127,5 @@ cdef void blur(
             sums[width + x] = right
         out = level + (n_rows + y) * pitch
         for x in range(width):
-            out[x] = <uint16_t>(sums[x - dx] + 2 * sums[x] + sums[x + dx] + 8) >> 4
+            out[x] = <uint16_t>(sums[x - dx] + 2 * sums[x] + sums[x + dx] + 32) >> 6
         repeat_ends(out, width, border)

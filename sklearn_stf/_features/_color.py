@@ -42,5 +42,7 @@ class Color(Cue):
         return min(self.n_bands, MAX_BANDS)
 
     def compute(self, tile: Tile) -> np.ndarray:
-        colors = tile.colors.take(self.chosen, axis=2) if self.chosen else tile.colors
+        colors = tile.colors.take(self.chosen, axis=-1) if self.chosen else tile.colors
         return pool(colors, self.step, self.step)
+
+    compute_slices = compute

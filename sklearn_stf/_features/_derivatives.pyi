@@ -1,5 +1,12 @@
 import numpy as np
 
-DERIVATIVE_NAMES: tuple[str, ...]
+PLANE_MEASURES: tuple[str, ...]
+SPACE_MEASURES: tuple[str, ...]
 
-def measure_derivatives(band: np.ndarray, gains: dict, out: np.ndarray) -> None: ...
+def measure_derivatives(
+    band: np.ndarray,
+    gaps: np.ndarray,
+    weights: np.ndarray,
+    gains: dict,
+    out: np.ndarray,
+) -> None: ...

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._data import Region, Shape, Survey
+from .._data import Margin, Region, Shape, Survey
 from .._utils import Record, thread_map
 from ._group import CUES, Cue, FeatureGroup
 from ._tile import Tile
@@ -59,10 +59,11 @@ class FeatureSet(Record):
         """The pixels that a tile starts at a multiple of: a first stage skips cells."""
         return math.lcm(2 * self.stride, *(group.step for group in self.groups))
 
-    def halo(self, shape: Shape) -> int:
-        """Return how many pixels away, in whole cells, an image can affect a cell."""
+    def halo(self, shape: Shape) -> Margin:
+        """Return how far away, in whole cells, an image can affect a cell."""
         reach = min(max(group.reach for group in self.groups), max(shape))
-        return math.ceil(reach / self.stride) * self.stride
+        depth = max(group.depth for group in self.groups)
+        return Margin(math.ceil(reach / self.stride) * self.stride, depth)
 
     def compute(self, tile: Tile, n_jobs: int | None, is_planar: bool) -> FeatureMaps:
         """Return the planes of a tile, on grids that start at its corner.
@@ -71,6 +72,7 @@ class FeatureSet(Record):
         """
         whole, align = Region.whole(tile.region.shape), self.alignment
         tile_start, halo = tile.region.start, self.halo(whole.shape)
+        is_volume = len(whole.shape) == 3
         runs = [
             (run, _new_planes(whole.cells(step).shape, n_planes, is_planar))
             for step, n_planes, run in share_grids(self.groups)
@@ -81,11 +83,15 @@ class FeatureSet(Record):
             part = tile.part(outer.shift(tile_start))
             for groups, planes in runs:
                 inner = band.within(outer).cells(step := groups[0].step).slices
-                maps = [group.compute(part)[inner] for group in groups]
+                maps = [
+                    (g.compute_slices if is_volume else g.compute)(part)[inner]
+                    for g in groups
+                ]
                 np.concatenate(maps, axis=-1, out=planes[band.cells(step).slices])
 
         # With a halo as large as the tile, each band would repeat all the work.
-        bands = whole.bands(align, n_jobs) if halo < whole.shape[0] else [whole]
+        is_long = halo.along(len(whole.shape))[0] < whole.shape[0]
+        bands = whole.bands(align, n_jobs, halo.slices) if is_long else [whole]
         thread_map(fill, bands, n_jobs)
         return FeatureMaps([maps for _, maps in runs], tile.region, tile.image_shape)
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from .._data import Survey
 from .._utils import MAX_CHANNELS
+from ._aspect import SQUARE, Aspect, cell_sides, doubling_gaps, is_aspect
 from ._color import MAX_BANDS
 from ._components import Components
-from ._derivatives import DERIVATIVE_NAMES, measure_derivatives
+from ._derivatives import PLANE_MEASURES, SPACE_MEASURES, measure_derivatives
 from ._group import BRIGHTNESS, Cue
 from ._resampling import pool
 from ._tile import Tile
@@ -24,6 +25,7 @@ class Filters(Cue):
     # Each gain brings the root of the largest likely value to the end of a byte.
     slope_gain: float = 20
     curvature_gain: float = 14
+    aspect: Aspect = SQUARE
 
     @classmethod
     def plan(cls, survey: Survey, stride: int) -> Self:
@@ -31,15 +33,28 @@ class Filters(Cue):
         if n_bands > MAX_BANDS:
             n_bands, components = MAX_BANDS, Components.fit(survey.neighbors, MAX_BANDS)
         n_scales = max((COARSEST // stride).bit_length(), 1)
-        return cls(stride, n_bands, components, n_scales)
+        return cls(stride, n_bands, components, n_scales, aspect=survey.aspect)
 
     def _is_valid(self) -> bool:
-        return 0 < self.n_bands <= MAX_CHANNELS and 0 < self.n_scales <= 8
+        is_small = 0 < self.n_bands <= MAX_CHANNELS and 0 < self.n_scales <= 8
+        return is_small and is_aspect(self.aspect)
+
+    @cached_property
+    def _stencils(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each scale's gaps, and the weights that make up for their rounding."""
+        sides = cell_sides(self.aspect, self.step)
+        gaps = doubling_gaps(sides, self.n_scales)
+        exact = 2.0 ** np.c_[: self.n_scales] / sides
+        gaps[exact[:, 0] < 1, 0] = 0  # slices further apart would differ by chance
+        return gaps, (exact / gaps.clip(1)).astype(np.float32)
 
     @cached_property
     def measures(self) -> list[str]:
-        scales = [self.step << j for j in range(self.n_scales)]
-        found = [f"{name} at {s} px" for s in scales for name in DERIVATIVE_NAMES]
+        found = [
+            f"{name} at {self.step << j} px"
+            for j, gap in enumerate(self._stencils[0][:, 0])
+            for name in (SPACE_MEASURES if gap else PLANE_MEASURES)
+        ]
         return (found + [BRIGHTNESS] * bool(self.components)) * self.n_bands
 
     @cached_property
@@ -52,16 +67,24 @@ class Filters(Cue):
     def reach(self) -> float:
         return (3 * 2 ** (self.n_scales - 1) - 1) * self.step
 
+    @property
+    def depth(self) -> int:
+        gaps = self._stencils[0][:, 0]
+        return int(gaps.sum() + gaps[-1])
+
     def compute(self, tile: Tile) -> np.ndarray:
         # Not CIELab, whose bytes are too coarse for the faintest structures.
         cells = pool(tile.pixels, self.step, self.step)
-        bands = cells.transpose(2, 0, 1)
+        grid, cells = cells.shape[:-1], cells.reshape(-1, *cells.shape[-3:])
+        bands = cells.transpose(3, 0, 1, 2)
         if self.components:
             bands = self.components.project(cells)
-        grid, n = bands.shape[1:], self.n_scales * len(DERIVATIVE_NAMES)
-        planes = np.empty((self.n_bands, len(self.names) // self.n_bands, *grid), "u1")
+        n_each = len(self.names) // self.n_bands
+        planes = np.empty((self.n_bands, n_each, *bands.shape[1:]), np.uint8)
+        n = n_each - bool(self.components)
         for band, out in zip(map(np.ascontiguousarray, bands), planes, strict=True):
-            by_scale = out[:n].reshape(self.n_scales, -1, *grid)
-            measure_derivatives(band, vars(self), by_scale)
+            measure_derivatives(band, *self._stencils, vars(self), out[:n])
             out[n:] = band
-        return planes.reshape(-1, *grid).transpose(1, 2, 0)
+        return np.moveaxis(planes.reshape(-1, *grid), 0, -1)
+
+    compute_slices = compute

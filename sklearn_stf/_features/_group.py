@@ -43,6 +43,11 @@ class FeatureGroup(Record):
         return 0
 
     @property
+    def depth(self) -> int:
+        """How many slices beyond a cell affect it."""
+        return 0
+
+    @property
     def share(self) -> float:
         """How often splits try this group. By default, each plane counts as one."""
         return len(self.names)
@@ -68,3 +73,7 @@ class Cue(FeatureGroup):
     def compute(self, tile: Tile) -> np.ndarray:
         """Return uint8 (h, w, len(names)), in cells of ``step`` from the corner on."""
         raise NotImplementedError
+
+    def compute_slices(self, tile: Tile) -> np.ndarray:
+        """Do the same for the tile of a volume: by default, for each slice alone."""
+        return np.array([self.compute(each) for each in tile.slices()])

@@ -8,7 +8,9 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from .._data import Margin
 from .._utils import Record
+from ._aspect import SQUARE, Aspect, cell_sides, is_aspect
 
 MAX_BOXES = 8  # sizes; the smallest of as many is 1/128 of the largest
 MIN_HALF_WIDTH = 1.2  # cells; a smaller box tells little more than its central cell
@@ -18,7 +20,7 @@ CENTRE_WEIGHT = 2  # draws of a box centred on the pixel, for one draw of any ot
 
 def radius_in_pixels(radius: float, shape: Sequence[int]) -> float:
     """Resolve a count of pixels, or a share of the shorter side of ``shape``."""
-    return float(radius if isinstance(radius, Integral) else radius * min(shape))
+    return float(radius if isinstance(radius, Integral) else radius * min(shape[-2:]))
 
 
 class BoxSize(NamedTuple):
@@ -27,12 +29,15 @@ class BoxSize(NamedTuple):
     radius: float
     half_width: float
     step: int  # large boxes change slowly, so they are kept on a coarser grid
-    offsets: np.ndarray  # one for each slot; the first is 0
+    offsets: np.ndarray  # (3, n_slots): of z, y and x. The first slot is centred
+    half_depth: float = 0.5
 
     @property
-    def reach(self) -> int:
+    def reach(self) -> Margin:
         """How far away a probe can see."""
-        return int(abs(self.offsets).max() + self.half_width + self.step / 2)
+        deep, *others = abs(self.offsets).max(axis=1).tolist()
+        cells = int(max(others) + self.half_width + self.step / 2)
+        return Margin(cells, deep + math.ceil(self.half_depth - 0.5))
 
 
 class Neighborhood(Record):
@@ -51,14 +56,23 @@ class Neighborhood(Record):
     overhang: float = 1  # radii by which a box's centre may lie beyond the patch
     min_steps: float = 1.5  # in a box's half-width, so it is sampled three times across
     max_step: int = 64  # tiles start at a multiple of it
+    aspect: Aspect = SQUARE
+    depth_slots: int = 5  # across slices; each multiplies the slots
+    max_slices: int | None = None  # either side of a box's centre; half as many away
 
     def _is_valid(self) -> bool:
         is_near = max(map(abs, self.patch_offsets)) <= 2**16
-        return is_near and 0 <= self.radius <= 2**30 and 0 <= self.n_boxes <= 32
+        is_small = 0 <= self.radius <= 2**30 and 0 <= self.n_boxes <= 32
+        return is_near and is_small and is_aspect(self.aspect) and self.depth_limit >= 0
 
     @classmethod
     def plan(
-        cls, stride: int, patch_size: int, radius: float, shape: Sequence[int]
+        cls,
+        stride: int,
+        patch_size: int,
+        radius: float,
+        shape: Sequence[int],
+        aspect: Aspect = SQUARE,
     ) -> Self:
         """Keep halving the box until it is about three cells wide in ``shape``."""
         ends = -(patch_size // 2), (patch_size - 1) // 2
@@ -67,37 +81,60 @@ class Neighborhood(Record):
         half_width = (radius_in_pixels(radius, shape) + 0.5) / stride
         halvings = max(int(math.log2(half_width / MIN_HALF_WIDTH)), 0)
         n_boxes = min(halvings + 1, MAX_BOXES) if radius else 0
-        return cls(stride, tuple(map(int, offsets)), radius, n_boxes)
+        return cls(stride, tuple(map(int, offsets)), radius, n_boxes, aspect=aspect)
 
     def sizes(self, shape: Sequence[int]) -> tuple[BoxSize, ...]:
         """Return the single cell, then the boxes from the smallest up."""
         return _resolve(self, radius_in_pixels(self.radius, shape))
 
+    @property
+    def sides(self) -> np.ndarray:
+        return cell_sides(self.aspect, self.stride)
+
+    @property
+    def depth_limit(self) -> float:
+        return math.inf if self.max_slices is None else self.max_slices
+
     def size_of(self, radius: float) -> BoxSize:
         half_width = (radius + 0.5) / self.stride
-        step = 2 ** max(int(math.log2(half_width / self.min_steps)), 0)
+        narrowest = half_width / max(self.aspect[-2:])
+        step = min(
+            2 ** max(int(math.log2(narrowest / self.min_steps)), 0), self.max_step
+        )
         offsets = self.offsets(self.overhang * radius / self.stride)
-        return BoxSize(radius, half_width, min(step, self.max_step), offsets)
+        deep = min(max(half_width / self.sides[0], 0.5), self.depth_limit + 0.5)
+        return BoxSize(radius, half_width, step, offsets, deep)
 
     def offsets(self, slack: float) -> np.ndarray:
         """Return the slots of a box that may lie ``slack`` cells beyond the patch."""
         low, high = self.patch_offsets[0] - slack, self.patch_offsets[-1] + slack
-        return np.r_[0, np.rint(np.linspace(low, high, self.box_slots))].astype(int)
+        return self.slots(np.linspace(low, high, self.box_slots))
+
+    def slots(self, distances: np.ndarray) -> np.ndarray:
+        """Turn distances into offsets along each axis, after the centred slot.
+
+        A row slot gives z and y, so in a volume all distances come at several depths.
+        """
+        limit = 0 if self.sides[0] == np.inf else np.floor(self.depth_limit / 2)
+        deepest = min(abs(distances).max() / self.sides[0], limit)
+        depths = np.linspace(-deepest, deepest, self.depth_slots if limit else 1)
+        z, y = (each.ravel() for each in np.meshgrid(depths, distances, indexing="ij"))
+        return np.rint(np.c_[[0, 0, 0], [z, *(y / self.sides[1:, None])]]).astype(int)
 
     def bytes_per_plane(self, shape: Sequence[int]) -> float:
         """Return the bytes that a cell of one plane takes, with its boxes."""
         return sum(1 / size.step**2 for size in self.sizes(shape))
 
     def describe_slots(self, shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Return each slot's radius and offset, in pixels."""
-        radii, _, _, offsets = zip(*self.sizes(shape), strict=True)
-        counts = list(map(len, offsets))
-        return np.repeat(radii, counts), np.concatenate(offsets) * self.stride
+        """Return each slot's radius in pixels, and its offsets in slices and pixels."""
+        radii, _, _, offsets, _ = zip(*self.sizes(shape), strict=True)
+        strides = np.c_[[1, self.stride, self.stride]]
+        return np.repeat(radii, self.slot_counts), np.hstack(offsets) * strides
 
     @property
     def slot_counts(self) -> np.ndarray:
         """The slots of each size, of which the first is centred."""
-        return np.array([len(size.offsets) for size in self.sizes((1,))])
+        return np.array([size.offsets.shape[1] for size in self.sizes((1,))])
 
     @property
     def slot_ranges(self) -> np.ndarray:
@@ -112,5 +149,5 @@ class Neighborhood(Record):
 @lru_cache(maxsize=64)
 def _resolve(self: Neighborhood, largest: float) -> tuple[BoxSize, ...]:
     radii = [largest / 2**k for k in reversed(range(self.n_boxes))]
-    cell = BoxSize(0, 0.5, 1, np.array([0, *self.patch_offsets]))
+    cell = BoxSize(0, 0.5, 1, self.slots(np.array(self.patch_offsets)))
     return cell, *map(self.size_of, radii)

@@ -23,12 +23,14 @@ class PaddedStack:
         (size,), grid = boxes.sizes(crops[0].image_shape), crops[0].grid(step)
         height, width = [n + 2 * border for n in grid]
         self._data = np.zeros((n_planes, height * width + SPARE), np.uint8)
-        rows, cols = (np.arange(n) + size.offsets[:, None] + border for n in grid)
+        axes = zip(grid, size.offsets[1:, :, None], strict=True)
+        rows, cols = (np.arange(n) + offsets + border for n, offsets in axes)
         self._tables = rows * width, cols
 
     @staticmethod
     def suits(boxes: Neighborhood, crops: list[FeatureMaps], steps: list[int]) -> bool:
-        if boxes.n_boxes or len(crops) > 1 or steps != [boxes.stride]:
+        is_lone_image = len(crops) == 1 and len(boxes.aspect) == 2
+        if boxes.n_boxes or not is_lone_image or steps != [boxes.stride]:
             return False
         widest = MAX_BORDER * min(crops[0].grid(boxes.stride))
         return max(map(abs, boxes.patch_offsets)) <= widest

@@ -7,13 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._data import Shape
+from .._data import Shape, pick
 from .._utils import count_threads, share_out, thread_map
+from ._aspect import doubling_gaps
 from ._blur import build_pyramid
 from ._feature_set import FeatureMaps
 from ._neighborhood import BoxSize, Neighborhood
 from ._resampling import THREAD_VALUES
-from ._stack import SPARE, Buffer
+from ._stack import SPARE, Buffer, fold_rows, probed_cells
 
 
 class Pyramid(Neighborhood):
@@ -29,12 +30,20 @@ class Pyramid(Neighborhood):
 
     def size_of(self, radius: float) -> BoxSize:
         level = round(math.log2((radius + 0.5) / self.stride * math.sqrt(2)))
-        reach = 2 ** min(max(level, 1), self.max_level)
+        reach = 2 ** (level := min(max(level, 1), self.max_level))
         slack = min(self.overhang * radius / self.stride, self.max_offset)
-        return BoxSize(radius, reach, self.row_step(reach), self.offsets(slack))
+        deep = self.gaps(level)[:, 0].sum() + 0.5
+        return BoxSize(radius, reach, self.row_step(reach), self.offsets(slack), deep)
+
+    def gaps(self, n_levels: int) -> np.ndarray:
+        """Return the distances between each blur's taps, along three axes."""
+        gaps = doubling_gaps(self.sides, n_levels)
+        gaps[gaps[:, 0].cumsum() > self.depth_limit, 0] = 0
+        return gaps
 
     def row_step(self, reach: int) -> int:
-        return min(2 ** max(int(math.log2(reach / self.min_steps)), 0), self.max_step)
+        n_steps = reach / self.aspect[-2] / self.min_steps
+        return min(2 ** max(int(math.log2(n_steps)), 0), self.max_step)
 
     def bytes_per_plane(self, shape: Sequence[int]) -> float:
         return sum(1 / step for step in _row_steps(self, shape))
@@ -65,15 +74,15 @@ class PyramidStack:
         self, i: int, planes: np.ndarray, first: int = 0, n_jobs: int | None = None
     ) -> None:
         """Make ``planes`` those of crop ``i`` from number ``first`` on."""
-        _, row_steps, border, _, _ = self._layouts[i]
-        planes = planes.transpose(2, 0, 1)
+        _, row_steps, gaps, border, _, _ = self._layouts[i]
+        planes = planes.reshape(-1, *planes.shape[-3:]).transpose(3, 0, 1, 2)
         if self._cell > 1:
-            rows, cols = (np.arange(n) // self._cell for n in self._grids[i])
-            planes = planes[:, rows][..., cols]
+            rows, cols = (np.arange(n) // self._cell for n in self._grids[i][-2:])
+            planes = pick(planes, rows, cols)
         out = self._data[first:][: len(planes), self._starts[i] : self._starts[i + 1]]
 
         def build(some: slice) -> None:
-            build_pyramid(planes[some], row_steps, border, out[some])
+            build_pyramid(planes[some], row_steps, gaps, border, out[some])
 
         n_threads = count_threads(n_jobs, planes.size / THREAD_VALUES)
         thread_map(build, share_out(len(planes), n_threads), n_jobs)
@@ -97,14 +106,17 @@ def _level(size: BoxSize) -> int:
 
 @lru_cache(maxsize=8)
 def _lay_out(pyramid: Pyramid, shape: Shape, grid: Shape) -> tuple:
-    """Return the bytes of a plane, its levels' steps, its border and two tables."""
+    """Return a plane's bytes, its levels' steps and gaps, its border and two tables."""
     sizes, steps = pyramid.sizes(shape), _row_steps(pyramid, shape)
-    (height, width), border = grid, max(int(abs(s.offsets).max()) for s in sizes)
+    *depth, height, width = grid
+    border = max(int(abs(size.offsets[2]).max()) for size in sizes)
     pitch, first_rows = width + 2 * border, np.r_[0, np.cumsum(-(height // -steps))]
     rows, cols = [], []
     for size in sizes:
-        level, offsets = _level(size), size.offsets[:, None]
-        y = (np.arange(height) + offsets).clip(0, height - 1)
-        rows.append((first_rows[level] + y // steps[level]) * pitch)
-        cols.append(np.arange(width) + offsets + border)
-    return first_rows[-1] * pitch, steps, border, np.vstack(rows), np.vstack(cols)
+        level, (z, y, _) = _level(size), probed_cells(size, grid)
+        y = first_rows[level] + y // steps[level]
+        rows.append(fold_rows(z * first_rows[-1] * pitch, y * pitch))
+        cols.append(np.arange(width) + size.offsets[2, :, None] + border)
+    n_bytes = math.prod(depth) * first_rows[-1] * pitch
+    gaps = pyramid.gaps(len(steps) - 1)
+    return n_bytes, steps, gaps, border, np.vstack(rows), np.vstack(cols)

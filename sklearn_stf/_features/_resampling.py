@@ -95,8 +95,10 @@ def stretch(
 
     This is `box_mean` for floats, so probabilities keep their sum and small values.
     Cells are read ``shift`` pixels further on. The maps may be just a region ``within``
-    maps of some shape.
+    maps of some shape. Those of a volume are stretched slice by slice.
     """
+    if maps.ndim == 4:
+        return np.array([stretch(each, shape, stride, part, shift) for each in maps])
     # Columns first: the pass that writes the large result then blends whole rows.
     for axis in 1, 0:
         maps, size = maps.swapaxes(0, 1), shape[axis]

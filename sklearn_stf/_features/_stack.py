@@ -7,8 +7,8 @@ import numpy as np
 
 from .._data import Shape
 from ._feature_set import FeatureMaps
-from ._neighborhood import Neighborhood
-from ._resampling import pool
+from ._neighborhood import BoxSize, Neighborhood
+from ._resampling import box_mean
 
 SPARE = 192  # bytes after a plane: a row's last vector may read beyond it
 
@@ -42,7 +42,7 @@ class PlaneStack:
         ]
         self._starts = np.cumsum([0] + [ends[-1] for ends, _, _ in self._layouts])
         # The spare row lets Samples prove, from two maxima, that all reads are inside.
-        spare = max(width for _, width in grids) * n_planes
+        spare = max(grid[-1] for grid in grids) * n_planes
         self._data = np.empty(self._starts[-1] + spare, np.uint8)
 
     def fill(
@@ -51,15 +51,23 @@ class PlaneStack:
         """Make ``planes`` those of crop ``i`` from number ``first`` on."""
         ends = self._starts[i] + self._layouts[i][0]
         sizes = self.neighborhood.sizes(self._shapes[i])
+        planes = planes.reshape(-1, *planes.shape[-3:])
+        (depth, height, _, n), cell = planes.shape, self._cell
         for size, start, end in zip(sizes, ends, ends[1:], strict=False):
-            step = max(size.step // self._cell, 1)
-            height = -(len(planes) // -step)
-            out = self._data[start:end].reshape(height, -1, self.n_planes)
-            out = out[..., first:][..., : planes.shape[2]]
+            step = max(size.step // cell, 1)
+            out = self._data[start:end].reshape(
+                depth, -(height // -step), -1, self.n_planes
+            )
+            out = out[..., first:][..., :n]
             if size is sizes[0]:
                 out[...] = planes
-            else:
-                pool(planes, step, 2 * size.half_width / self._cell, out, n_jobs)
+                continue
+            half_widths = tuple(size.half_width / cell / self.neighborhood.sides[1:])
+            box_mean(planes, (step, step), half_widths, out, n_jobs)
+            if size.half_depth > 0.5:
+                slices = out.reshape(depth, 1, -1)
+                means = box_mean(slices, (1, 1), (size.half_depth, 0.5))
+                out[...] = means.reshape(out.shape)
 
     def address(self, which: slice = slice(None)) -> Buffer:
         """Address the cells of some crops, which follow each other on both axes."""
@@ -76,10 +84,21 @@ def _lay_out(
     """Return the bounds of one crop's sizes of box, and its two address tables."""
     ends, rows, cols = [0], [], []
     for size in boxes.sizes(shape):
-        step, offsets = max(size.step // cell, 1) * cell, size.offsets[:, None]
-        y, x = ((np.arange(n) + offsets).clip(0, n - 1) for n in grid)
-        height, width = (-(n // -step) for n in grid)
-        rows.append(ends[-1] + y // step * width * depth)
+        step = max(size.step // cell, 1) * cell
+        z, y, x = probed_cells(size, grid)
+        height, width = (-(n // -step) for n in grid[-2:])
+        rows.append(ends[-1] + fold_rows(z * height, y // step) * width * depth)
         cols.append(x // step * depth)
-        ends.append(ends[-1] + height * width * depth)
+        ends.append(ends[-1] + z.shape[1] * height * width * depth)
     return np.array(ends), np.vstack(rows), np.vstack(cols)
+
+
+def probed_cells(size: BoxSize, grid: Shape) -> list[np.ndarray]:
+    """Return the slice, the row and the column that each slot probes from each."""
+    axes = zip((1, *grid)[-3:], size.offsets[..., None], strict=True)
+    return [(np.arange(n) + offsets).clip(0, n - 1) for n, offsets in axes]
+
+
+def fold_rows(slices: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Add up addresses: to the trees, a volume is its slices one below the other."""
+    return (slices[..., None] + rows[:, None]).reshape(len(rows), -1)

@@ -29,6 +29,17 @@ class Tile(NamedTuple):
         missing = None if self.missing is None else self.missing[inner].copy()
         return Tile(pixels, colors, missing, region, self.image_shape)
 
+    def slices(self) -> list["Tile"]:
+        """Return the tile of each slice of a volume, or that of an image alone."""
+        if self.pixels.ndim == 3:
+            return [self]
+        gaps = [None] * len(self.pixels) if self.missing is None else self.missing
+        place = self.region.face, self.image_shape[1:]
+        return [
+            Tile(*each, *place)
+            for each in zip(self.pixels, self.colors, gaps, strict=True)
+        ]
+
 
 class TileReader:
     """An image, how its values become bytes, and the threads that may work on it."""
@@ -66,16 +77,21 @@ class TileReader:
         if not self.value_range.is_rgb:
             return pixels
         n_jobs = count_threads(self.n_jobs, pixels.size / THREAD_VALUES)
-        bands = Region.whole(pixels.shape[:-1]).bands(1, n_jobs)
-        parts = thread_map(lambda band: rgb_to_lab(pixels[band.slices]), bands, n_jobs)
-        return np.vstack(parts)
+        rows = pixels.reshape(-1, *pixels.shape[-2:])
+        bands = Region.whole(rows.shape[:-1]).bands(1, n_jobs)
+        parts = thread_map(lambda band: rgb_to_lab(rows[band.slices]), bands, n_jobs)
+        return np.vstack(parts).reshape(pixels.shape)
 
 
 def fill_gaps(
     pixels: np.ndarray, missing: np.ndarray | None, reach: float, other: Any
 ) -> np.ndarray:
-    """Give missing pixels, in place, the nearest value within reach, or ``other``."""
+    """Fill gaps in place: with the nearest value of their slice, or else ``other``."""
     if missing is None:
+        return pixels
+    if missing.ndim == 3:
+        for own, gaps in zip(pixels, missing, strict=True):
+            fill_gaps(own, gaps if gaps.any() else None, reach, other)
         return pixels
     gaps = np.flatnonzero(missing)
     # As records, which NumPy moves whole, and not channel by channel.

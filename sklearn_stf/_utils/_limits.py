@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 MAX_CLASSES = 1024  # per segmenter
 MAX_CHANNELS = 4096
 MAX_PIXELS = 2**30  # per image
+MAX_ASPECT = 256  # of the longest side of a voxel to the shortest
 
 
 @cache

@@ -10,10 +10,12 @@ from zlib import crc32
 import numpy as np
 
 from .._data._formats import (
+    INCHES,
     NO_DATA_TAG,
     RESOLUTION_UNITS,
     SIDECARS,
     Spacing,
+    declared_spacing,
     decode,
     open_dataset,
 )
@@ -21,11 +23,9 @@ from .._data._geodata import is_georeferenced
 from .._data._label_maps import check_same_size
 from .._data._readers import open_image
 from .._utils import check_result_size, import_extra, replacing
-from ._strips import STRIP, Strips
+from ._strips import SLAB, STRIP, Strips
 
 TILE = 256
-_INCHES = {"inch": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "nm": 1 / 25.4e6}
-_INCHES |= dict.fromkeys(["micron", "microns", "um", "µm", "\\u00B5m"], 1 / 25.4e3)
 _MAX_DPI = 2**31 * 0.0254  # a PNG counts the pixels in a metre
 
 
@@ -36,7 +36,7 @@ def write_labels(
     *,
     void: int = -1,
 ) -> None:
-    """Write a label map, which `read_labels` reads back.
+    """Write the labels of an image or a volume, which `read_labels` reads back.
 
     Ids are stored as they are, in the smallest unsigned dtype that has room. Unlabelled
     pixels get its highest value, usually 255, which a TIFF declares as no-data and a
@@ -46,8 +46,9 @@ def write_labels(
     Parameters
     ----------
     path : str or path-like
-        Its suffix is the format: ``.png``, ``.tif``, ``.tiff`` or ``.zarr``.
-    labels : array-like of shape (height, width)
+        Its suffix is the format: ``.png``, ``.tif``, ``.tiff`` or ``.zarr``. A volume's
+        TIFF is an ImageJ stack, or an OME-TIFF if its name ends in ``.ome.tif``.
+    labels : array-like of shape (height, width) or (depth, height, width)
         Integer ids. Negative and masked ones are unlabelled. A Dask, zarr or HDF5 array
         is read a row of chunks at a time, and stored in the width of its own dtype.
     like : str or path-like, default=None
@@ -76,8 +77,14 @@ def write_labels(
     if like is not None and Path(path).exists() and Path(path).samefile(like):
         raise ValueError(f"The labels would overwrite their image '{like}'.")
     strips = Strips(labels, void, is_signed=suffix == ".zarr")
+    is_volume = len(strips.shape) == 3
+    if is_volume and suffix == ".png":
+        raise ValueError("A PNG cannot hold a volume. Write a .tif or a .zarr.")
     with replacing(path) as draft:
-        if like is not None and is_georeferenced(like):
+        if is_volume and suffix != ".zarr":
+            is_ome = Path(path).stem.lower().endswith(".ome")
+            _write_stack(draft, strips, _read_spacing(like, strips.shape), is_ome)
+        elif like is not None and is_georeferenced(like):
             if suffix in (".png", ".zarr"):
                 raise ValueError(
                     f"Only a TIFF can say where '{like}' lies. Write a .tif."
@@ -102,10 +109,11 @@ def _read_spacing(like: str | os.PathLike | None, shape: tuple) -> Spacing | Non
     if like is None:
         return None
     image = open_image(like)
-    own = decode(like) if image is None else image
-    size = own.pixels.shape if image is None else image.shape
+    raster = decode(like, n_axes=len(shape)) if image is None else None
+    size = raster.pixels.shape if raster else image.shape
     check_same_size(f"'{like}'", size, "labels", shape)
-    return getattr(own, "spacing", None)
+    spacing = raster.spacing if raster else declared_spacing(image)
+    return spacing if spacing and len(spacing.sides) == len(shape) else None
 
 
 def _write_png(path: Path, strips: Strips, spacing: Spacing | None) -> None:
@@ -117,9 +125,9 @@ def _write_png(path: Path, strips: Strips, spacing: Spacing | None) -> None:
         raise ValueError("A PNG has no room for such high ids. Write a .tif.")
     options: dict[str, Any] = {} if no_data is None else {"transparency": no_data}
     if spacing is not None:
-        if spacing.unit not in _INCHES:
+        if spacing.unit not in INCHES:
             raise ValueError(f"A PNG has no unit {spacing.unit!r}. Write a .tif.")
-        options["dpi"] = [1 / (s * _INCHES[spacing.unit]) for s in spacing.sides[::-1]]
+        options["dpi"] = [1 / (s * INCHES[spacing.unit]) for s in spacing.sides[::-1]]
         if max(options["dpi"]) > _MAX_DPI:
             raise ValueError("A PNG has no room for so fine a spacing. Write a .tif.")
     Image.fromarray(np.vstack([pixels for _, pixels in strips])).save(
@@ -130,27 +138,64 @@ def _write_png(path: Path, strips: Strips, spacing: Spacing | None) -> None:
 def _write_tiff(path: Path, strips: Strips, spacing: Spacing | None) -> None:
     from tifffile import imagej_description, imwrite
 
-    options: dict[str, Any] = {"compression": "zlib", "metadata": None, "ome": False}
-    options |= {"shape": strips.shape, "dtype": strips.dtype, "tile": (TILE, TILE)}
-    options["bigtiff"] = math.prod(strips.shape) * strips.dtype.itemsize >= 2**31
-    if strips.no_data is not None:
-        options["extratags"] = [(NO_DATA_TAG, "s", 0, str(strips.no_data))]
+    options = _tiff_options(strips, spacing)
     if spacing is not None:
-        options["resolution"] = [1 / side for side in spacing.sides[::-1]]
         codes = {unit: code for code, unit in RESOLUTION_UNITS.items()}
         options["resolutionunit"] = codes.get(spacing.unit, "none")
-        if spacing.unit not in codes:  # ImageJ's way, which is in ASCII
-            unit = spacing.unit.replace("µ", "u").encode("ascii", "backslashreplace")
-            options["description"] = imagej_description(
-                strips.shape, unit=unit.decode()
-            )
+        if spacing.unit not in codes:  # ImageJ's way
+            unit = _in_ascii(spacing.unit)
+            options["description"] = imagej_description(strips.shape, unit=unit)
     tiles = (
         pixels[y : y + TILE, x : x + TILE]
         for _, pixels in strips
         for y in range(0, len(pixels), TILE)
         for x in range(0, pixels.shape[1], TILE)
     )
-    imwrite(path, tiles, photometric="minisblack", **options)
+    imwrite(path, tiles, tile=(TILE, TILE), **options)
+
+
+def _write_stack(
+    path: Path, strips: Strips, spacing: Spacing | None, is_ome: bool
+) -> None:
+    """Write a page for each slice, and no tiles, which ImageJ cannot read."""
+    from tifffile import imagej_description, imwrite
+
+    options, notes = _tiff_options(strips, spacing), dict[str, Any]()
+    if is_ome:
+        for axis, side in zip("ZYX", spacing.sides if spacing else (), strict=False):
+            notes[f"PhysicalSize{axis}"] = side
+            notes[f"PhysicalSize{axis}Unit"] = _ome_unit(spacing)
+        options |= {"ome": True, "metadata": {"axes": "ZYX", **notes}}
+    else:
+        if spacing is not None:
+            notes = {"spacing": spacing.sides[0], "unit": _in_ascii(spacing.unit)}
+        options["description"] = imagej_description(strips.shape, axes="ZYX", **notes)
+    imwrite(path, (page for _, slab in strips for page in slab), **options)
+
+
+def _tiff_options(strips: Strips, spacing: Spacing | None) -> dict[str, Any]:
+    options: dict[str, Any] = {"compression": "zlib", "metadata": None, "ome": False}
+    options |= {
+        "shape": strips.shape,
+        "dtype": strips.dtype,
+        "photometric": "minisblack",
+    }
+    options["bigtiff"] = math.prod(strips.shape) * strips.dtype.itemsize >= 2**31
+    if strips.no_data is not None:
+        options["extratags"] = [(NO_DATA_TAG, "s", 0, str(strips.no_data))]
+    if spacing is not None:
+        options["resolution"] = [1 / side for side in spacing.sides[:-3:-1]]
+        options["resolutionunit"] = "none"
+    return options
+
+
+def _in_ascii(unit: str) -> str:
+    return unit.replace("µ", "u").encode("ascii", "backslashreplace").decode()
+
+
+def _ome_unit(spacing: Any) -> str:
+    is_micron = INCHES.get(spacing.unit) == INCHES["µm"]
+    return "µm" if is_micron else "in" if spacing.unit == "inch" else spacing.unit
 
 
 def _write_geotiff(path: Path, strips: Strips, like: str | os.PathLike) -> None:
@@ -182,10 +227,10 @@ def _write_zarr(path: Path, strips: Strips, spacing: Spacing | None) -> None:
         path,
         shape=strips.shape,
         dtype=strips.dtype,
-        chunks=(STRIP, STRIP),
+        chunks=(STRIP, STRIP) if len(strips.shape) == 2 else (SLAB, TILE, TILE),
         attributes={}
         if spacing is None
         else {"spacing": spacing.sides, "unit": spacing.unit},
     )
-    for top, pixels in strips:
-        stored[top : top + len(pixels)] = pixels
+    for region, pixels in strips.blocks(len(strips.shape) - 1):
+        stored[region.slices] = pixels

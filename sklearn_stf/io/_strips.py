@@ -1,21 +1,22 @@
 """A label map, lazy or not, as the rows of pixels that a file stores."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
 from .._data import Region, Source
-from .._data._ids import is_labelled
+from .._data._ids import as_ids, is_labelled
 from .._data._label_maps import as_map
 from .._data._source import is_stored
 
 STRIP = 1024  # rows; a multiple of every format's tiles
+SLAB = 16  # slices
 
 
 class Strips:
-    """Yields the top row and the pixels of strips, with ``no_data`` where unlabelled.
+    """Yields the top and the pixels of strips or slabs, ``no_data`` where unlabelled.
 
     That is -1 if the file ``is_signed``, and otherwise the dtype's highest value.
     """
@@ -23,14 +24,19 @@ class Strips:
     def __init__(self, labels: Any, void: int, is_signed: bool) -> None:
         is_lazy = is_stored(labels)
         labels = labels if is_lazy else as_map(labels, "labels")
-        if labels.ndim != 2 or labels.size == 0 or labels.dtype.kind not in "bui":
+        if (
+            labels.ndim not in (2, 3)
+            or labels.size == 0
+            or labels.dtype.kind not in "bui"
+        ):
             raise ValueError(
                 "Expected a label map with pixels, of integer ids, got shape "
                 f"{labels.shape} and dtype {labels.dtype}."
             )
         self._labels, self._void, self.shape = labels, void, tuple(labels.shape)
+        self._source = Source.of(labels, labels.ndim)
         if is_lazy:  # to look at its ids would be to compute it twice
-            is_plain = labels.dtype.kind != "i" and not Source.of(labels).is_masked
+            is_plain = labels.dtype.kind != "i" and not self._source.is_masked
             has_void = void >= 0 or not is_plain
             highest = 1 if labels.dtype == bool else np.iinfo(labels.dtype).max
             highest -= highest == void
@@ -45,26 +51,27 @@ class Strips:
             self.no_data = -1 if is_signed else int(np.iinfo(self.dtype).max)
 
     def __iter__(self) -> Iterator[tuple[int, np.ndarray]]:
-        top, rest = 0, np.empty((0, self.shape[1]), self.dtype)
-        for start, stop in self._rows_of_chunks():
-            rest = np.concatenate([rest, self._encode(start, stop)])
-            n = len(rest) if stop == self.shape[0] else len(rest) // STRIP * STRIP
-            if n:
+        top, rest = 0, np.empty((0, *self.shape[1:]), self.dtype)
+        size = STRIP if len(self.shape) == 2 else 1
+        for region, pixels in self.blocks(1):
+            rest = np.concatenate([rest, pixels]) if len(rest) else pixels
+            is_last = region.stop == self.shape
+            if n := len(rest) if is_last else len(rest) // size * size:
                 yield top, rest[:n]
             top, rest = top + n, rest[n:].copy()
 
-    def _rows_of_chunks(self) -> Iterator[tuple[int, int]]:
-        """Follow a Dask array's chunks, so that none is computed twice."""
-        height, chunks = self.shape[0], getattr(self._labels, "chunks", None) or [0]
-        edges = [*range(0, height, STRIP), height]
-        if isinstance(chunks[0], tuple):
-            edges = np.unique(np.cumsum([0, *chunks[0]])).tolist()
-        return pairwise(edges)
-
-    def _encode(self, start: int, stop: int) -> np.ndarray:
-        rows = Region((start, 0), (stop, self.shape[1]))
-        ids = as_map(Source.of(self._labels).read(rows), "labels")
-        pixels = ids.astype(self.dtype, order="C")
-        if self.no_data is not None:
-            pixels[~is_labelled(ids, self._void)] = self.no_data
-        return pixels
+    def blocks(self, n_cut: int) -> Iterator[tuple[Region, np.ndarray]]:
+        """Cut the first axes, along a Dask array's chunks: none is computed twice."""
+        spans = [[(0, size)] for size in self.shape]
+        chunks: Any = getattr(self._labels, "chunks", None) or (0, 0)
+        for axis, size in enumerate(self.shape[:n_cut]):
+            edges = [*range(0, size, (SLAB, STRIP)[axis + 3 - len(self.shape)]), size]
+            if isinstance(chunks[axis], tuple):
+                edges = np.unique(np.cumsum([0, *chunks[axis]])).tolist()
+            spans[axis] = list(pairwise(edges))
+        for region in (Region(*zip(*each, strict=True)) for each in product(*spans)):
+            ids = as_ids(self._source.read(region)[..., 0], "labels")
+            pixels = ids.astype(self.dtype, order="C")
+            if self.no_data is not None:
+                pixels[~is_labelled(ids, self._void)] = self.no_data
+            yield region, pixels

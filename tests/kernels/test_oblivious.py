@@ -1,15 +1,17 @@
 """Oblivious trees, the pyramid that they read, and its filters, against plain NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.ndimage import correlate1d
 from strategies import byte_images, rngs
 
 from sklearn_stf._data import Region
 from sklearn_stf._features import FeatureMaps, Pyramid, PyramidStack
+from sklearn_stf._features._aspect import doubling_gaps
 from sklearn_stf._features._blur import build_pyramid
 from sklearn_stf._features._components import Components
 from sklearn_stf._features._derivatives import measure_derivatives
@@ -22,11 +24,16 @@ from sklearn_stf._trees._oblivious import THRESHOLDS
 from sklearn_stf._trees._rows import add_votes_by_row, pack_votes
 
 
-def blur(values, gap):
-    taps = np.zeros(2 * gap + 1)
-    taps[::gap] = 0.25, 0.5, 0.25
-    down = correlate1d(values / 1, taps, 0, mode="nearest")
-    return correlate1d(down, taps, 1, mode="nearest")
+def shifted(volume, offset):
+    axes = zip(volume.shape, offset, strict=True)
+    return volume[np.ix_(*[(np.arange(n) + by).clip(0, n - 1) for n, by in axes])]
+
+
+def blur(volume, gaps):
+    volume = volume.astype(float)
+    for step in np.diag(gaps):
+        volume = (shifted(volume, step) + shifted(volume, -step) + 2 * volume) / 4
+    return volume
 
 
 def planar_samples(image, radius, step=1):
@@ -121,16 +128,21 @@ def test_each_level_takes_the_best_test(n, n_classes, rng):
         leaves = 2 * leaves + sides[:, chosen[level]]
 
 
+@pytest.mark.parametrize("sides", [(np.inf, 1, 1), (1, 1, 1), (3.3, 1, 1.5)])
 @given(byte_images(), st.integers(0, 3))
-def test_pyramid_levels_are_rounded_blurs(image, border):
-    planes = np.ascontiguousarray(image.transpose(2, 0, 1))
-    n, height, width = planes.shape
-    out = np.empty((n, 6, height, width + 2 * border), np.uint8)
-    build_pyramid(planes, np.ones(6, np.intp), border, out.reshape(n, -1))
-    for plane, levels in zip(planes, out, strict=True):
-        for j, level in enumerate(levels):
-            assert_array_equal(level, np.pad(plane, [(0, 0), (border, border)], "edge"))
-            plane = np.floor(blur(plane, 2**j) + 0.5)
+def test_pyramid_levels_are_rounded_blurs(sides, image, border):
+    volume = np.ascontiguousarray(image.transpose(2, 0, 1))
+    depth, height, width = volume.shape
+    out = np.empty((depth, 6, height, width + 2 * border), np.uint8)
+    gaps = doubling_gaps(np.array(sides), 6)
+    build_pyramid(
+        volume[None], np.ones(6, np.intp), gaps[:5], border, out.reshape(1, -1)
+    )
+    for level, gap in zip(out.swapaxes(0, 1), gaps, strict=True):
+        assert_array_equal(
+            level, np.pad(volume, [(0, 0), (0, 0), (border,) * 2], "edge")
+        )
+        volume = np.floor(blur(volume, gap) + 0.5)
 
 
 def test_a_probe_of_any_size_is_centred_where_it_says():
@@ -142,31 +154,45 @@ def test_a_probe_of_any_size_is_centred_where_it_says():
     nodes["a"]["row_slot"] = nodes["a"]["col_slot"] = np.arange(len(radii))
     middle = samples.take(np.array([128 * 256 + 128]))
     down, across = middle.features(nodes.ravel()).reshape(2, -1)
-    assert_array_equal(across, 128 + offsets)
-    assert (abs(down - 128 - offsets) <= 1 + radii / 5).all()
+    assert_array_equal(across, 128 + offsets[2])
+    assert (abs(down - 128 - offsets[1]) <= 1 + radii / 5).all()
 
 
-@given(byte_images(n_channels=1))
-def test_derivatives(image):
-    band = np.ascontiguousarray(np.tile(image[..., 0], (1, 9)))
-    out = np.empty((3, 3, *band.shape), np.uint8)
-    measure_derivatives(band, {"slope_gain": 20, "curvature_gain": 14}, out)
-    (height, width), smooth = band.shape, band
-    for j, found in enumerate(out):
-        smooth = blur(smooth, gap := 2**j)
-        padded = np.pad(smooth, gap, "edge")
-        starts = 0, gap, 2 * gap
-        at = np.array(
-            [[padded[y:, x:][:height, :width] for x in starts] for y in starts]
+@pytest.mark.parametrize("sides", [(np.inf, 1, 1), (1, 1, 1), (3.3, 1, 1.5)])
+@given(byte_images())
+def test_derivatives(sides, image):
+    smooth = band = np.ascontiguousarray(np.tile(image.transpose(2, 0, 1), 9))
+    gaps = doubling_gaps(np.array(sides), 3)
+    weights = np.float32(2.0 ** np.c_[:3] / sides / gaps.clip(1))
+    out = np.empty((9 + np.count_nonzero(gaps[:, 0]), *band.shape), np.uint8)
+    gains = {"slope_gain": 20, "curvature_gain": 14}
+    measure_derivatives(band, gaps, weights, gains, out)
+    expected = []
+    for gap, w in zip(gaps, weights, strict=True):
+        smooth, steps = blur(smooth, gap), np.diag(gap)[int(gap[0] == 0) :]
+        at, w = partial(shifted, smooth), w[-len(steps) :]
+        slope = np.linalg.norm(
+            [(at(a) - at(-a)) * k for a, k in zip(steps, w, strict=True)], axis=0
         )
-        slope = np.hypot(at[2, 1] - at[0, 1], at[1, 2] - at[1, 0])
-        yy, xx = at[0, 1] + at[2, 1] - 2 * smooth, at[1, 0] + at[1, 2] - 2 * smooth
-        xy = (at[0, 0] + at[2, 2] - at[0, 2] - at[2, 0]) / 4
-        hessian = np.moveaxis([[yy, xy], [xy, xx]], (0, 1), (2, 3))
-        lower, upper = np.moveaxis(np.linalg.eigvalsh(hessian), -1, 0)
-        roots = [128 + 14 * np.sign(v) * abs(v) ** 0.5 for v in (upper, lower)]
-        expected = np.clip([20 * slope**0.5, *roots], 0, 255)
-        assert_allclose(found, expected - 0.5, atol=0.6)
+        hessian = np.array(
+            [
+                [
+                    at(a) + at(-a) - 2 * smooth
+                    if i == j
+                    else (at(a + b) + at(-a - b) - at(a - b) - at(b - a)) / 4
+                    for j, b in enumerate(steps)
+                ]
+                for i, a in enumerate(steps)
+            ]
+        )
+        hessian = np.moveaxis(hessian, (0, 1), (-2, -1)) * np.outer(w, w)
+        lower, *middle, upper = np.moveaxis(np.linalg.eigvalsh(hessian), -1, 0)
+        roots = [128 + 14 * np.sign(v) * abs(v) ** 0.5 for v in (upper, lower, *middle)]
+        expected += [20 * slope**0.5, *roots]
+    # The root magnifies the last digits of an eigenvalue near zero.
+    errors = abs(out + 0.5 - np.clip(expected, 0, 255))
+    assert errors.max() <= (3 if gaps[:, 0].any() else 0.6)
+    assert errors.mean() <= 0.6
 
 
 def test_the_first_component_is_the_clean_signal_and_not_the_loud_noise():

@@ -51,19 +51,23 @@ def test_sum_patches(cells, stride, size, has_holes, rng):
     assert_allclose(result, expected, rtol=1e-5)
 
 
-@given(byte_images(), st.integers(0, 5), rngs)
-def test_vote(cells, n_features, rng):
+@given(byte_images(), st.integers(0, 5), st.integers(1, 3), rngs)
+def test_vote(cells, n_features, depth, rng):
+    cells = np.vstack([np.roll(cells[:9, :27], k, axis=1) for k in range(depth)])
     ballots = np.ascontiguousarray(cells.transpose(2, 0, 1), np.float32)
     features = rng.random((n_features, *cells.shape[:2]), np.float32)
-    offsets, penalties = rng.integers(-4, 5, (9, 2)), rng.random(9, np.float32)
+    offsets, penalties = rng.integers(-2, 3, (19, 3)), rng.random(19, np.float32)
+    shape = depth, len(cells) // depth, cells.shape[1]
     expected = np.zeros(ballots.shape)
-    for y, x in np.ndindex(cells.shape[:2]):
-        for (i, j), penalty in zip(offsets + np.array([y, x]), penalties, strict=True):
-            if 0 <= i < cells.shape[0] and 0 <= j < cells.shape[1]:
+    for at in np.ndindex(shape):
+        y, x = at[0] * shape[1] + at[1], at[2]
+        for voter, penalty in zip(offsets + np.array(at), penalties, strict=True):
+            if ((voter >= 0) & (voter < shape)).all():
+                i, j = voter[0] * shape[1] + voter[1], voter[2]
                 distance = ((features[:, y, x] - features[:, i, j]) ** 2).sum()
                 expected[:, y, x] += np.exp(-penalty - distance) * ballots[:, i, j]
     for rows in slice(None), slice(1, 3):
-        found = vote(features, ballots, offsets, penalties, rows)
+        found = vote(features, ballots, shape[1], offsets, penalties, rows)
         assert_allclose(found, expected[:, rows], rtol=2e-4)
 
 

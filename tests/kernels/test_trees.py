@@ -280,7 +280,7 @@ def test_a_probe_reads_the_box_that_its_slots_describe(
     planes, origins = stack_up(boxes, images, shapes)
     for image, shape, origin in zip(images, shapes, origins, strict=True):
         first = 0
-        for _, half_width, step, offsets in boxes.sizes(shape):
+        for _, half_width, step, (_, offsets, _), _ in boxes.sizes(shape):
             cell = rng.integers(image.shape[:2])
             slots, channel = rng.integers(len(offsets), size=2), rng.integers(2)
             node = np.zeros(1, NODE_DTYPE)

@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,19 @@ import numpy as np
 from ..._utils import import_extra
 from ._jpeg import decode_jpeg
 from ._pillow import decode_bmp, decode_gif, decode_png, decode_webp
-from ._raster import Raster, check_size
-from ._tiff import decode_tiff
+from ._raster import NO_VOLUMES, Raster, Spacing, check_size
+from ._tiff import decode_tiff, tiff_shape
 
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".npy", ".png", ".tif", ".tiff", ".webp"}
 
 
-def decode(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
-    """Read a file by its signature, whatever its suffix, and turn it upright."""
+def decode(
+    path: str | os.PathLike, keep_alpha: bool = False, n_axes: int | None = None
+) -> Raster:
+    """Read a file by its signature, whatever its suffix, and turn it upright.
+
+    It must hold an image if ``n_axes`` is 2, and a volume if that is 3.
+    """
     is_zarr = Path(path).suffix == ".zarr"
     with io.BytesIO() if is_zarr else open(path, "rb") as file:
         head = file.read(8)
@@ -31,12 +37,12 @@ def decode(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
         (b"BM",): decode_bmp,
         (b"GIF8",): decode_gif,
         (b"RIFF",): decode_webp,
-        (b"\x93NUMPY",): _decode_stored,
+        (b"\x93NUMPY",): partial(_decode_stored, n_axes=n_axes),
     }
     decoder: Any = next((decoders[s] for s in decoders if head.startswith(s)), _refuse)
-    decoder = _decode_stored if is_zarr else decoder
+    decoder = partial(_decode_stored, n_axes=n_axes) if is_zarr else decoder
     try:
-        raster = decoder(path)
+        raster = _with_axes(decoder(path), n_axes)
     except (FileNotFoundError, ImportError, MemoryError):
         raise
     except Exception as error:  # Decoders raise a dozen types for damaged files.
@@ -45,8 +51,20 @@ def decode(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
         pixels, alpha = raster.pixels[..., :-1], raster.pixels[..., -1:]
         raster = raster._replace(pixels=pixels, transparent=alpha == 0)
     maps = {name: getattr(raster, name) for name in ("pixels", "gaps", "transparent")}
-    turn = partial(_turn_upright, orientation=raster.orientation)
+    turn: Any = partial(_turn_upright, orientation=raster.orientation)
     return raster._replace(**{k: turn(v) for k, v in maps.items() if v is not None})
+
+
+def _with_axes(raster: Raster, n_axes: int | None) -> Raster:
+    raster = raster.as_volume() if raster.is_bare and n_axes == 3 else raster
+    if n_axes == 2 and raster.pixels.ndim == 4:
+        shape = raster.pixels.shape[:3]
+        raise ValueError(f"it is a multi-page volume of shape {shape}. {NO_VOLUMES}")
+    if n_axes == 3 and raster.pixels.ndim == 3:
+        raise ValueError(
+            "it is one image, but three-dimensional labels ask for volumes."
+        )
+    return raster
 
 
 def _refuse(path: str | os.PathLike) -> Raster:
@@ -64,23 +82,43 @@ def open_stored(path: str | os.PathLike) -> Any:
     return zarr.open_array(Path(path).resolve(), mode="r")
 
 
-def _decode_stored(path: str | os.PathLike) -> Raster:
+def peek_shape(path: str | os.PathLike) -> tuple[int, ...]:
+    """Return the shape of a file that may hold a volume, or () for any other."""
+    suffix = Path(path).suffix.lower()
+    with suppress(Exception):  # `decode` tells what is wrong.
+        if suffix in (".npy", ".zarr"):
+            return open_stored(path).shape
+        if suffix in (".tif", ".tiff"):
+            return tiff_shape(path)
+    return ()
+
+
+def declared_spacing(array: Any) -> Spacing | None:
+    """Return the spacing of an opened TIFF, or that in the attributes of a store."""
+    notes: Any = getattr(array, "attrs", {})
+    if np.ndim(sides := notes.get("spacing", 0)) == 1:
+        return Spacing(tuple(map(float, sides)), str(notes.get("unit", "pixel")))
+    return getattr(array, "spacing", None)
+
+
+def _decode_stored(path: str | os.PathLike, n_axes: int | None) -> Raster:
     mapped = open_stored(path)
-    if mapped.ndim not in (2, 3) or mapped.dtype.kind not in "buif":
+    if mapped.ndim not in (2, 3, 4) or mapped.dtype.kind not in "buif":
         raise ValueError(
-            "expected real numbers of shape (height, width) or (height, width, "
-            f"n_channels), got {mapped.dtype} of shape {mapped.shape}."
+            "expected real numbers of shape (height, width), with or without slices "
+            f"first and channels last, got {mapped.dtype} of shape {mapped.shape}."
         )
-    check_size(mapped.shape[0], mapped.shape[1], mapped.nbytes)
-    return Raster(np.atleast_3d(np.array(mapped[...])))
+    check_size(*mapped.shape[: n_axes or 2], n_bytes=mapped.nbytes)
+    pixels, spacing = np.atleast_3d(np.array(mapped[...])), declared_spacing(mapped)
+    return Raster(pixels, spacing=spacing, is_bare=mapped.ndim == 3)
 
 
 def _turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Undo an EXIF orientation. Viewers ignore values outside 1 to 8; so do we."""
     if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
+        pixels = pixels.swapaxes(-3, -2)
     if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
+        pixels = pixels[..., ::-1, :]
     if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
+        pixels = pixels[..., ::-1, :, :]
     return pixels

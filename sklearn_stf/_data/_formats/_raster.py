@@ -1,5 +1,6 @@
 """What a raster file stores and declares, whatever its format."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,13 @@ from ..._utils import MAX_PIXELS
 
 MAX_BYTES = 2**34  # of one decoded file
 ORIENTATION_TAG = 274  # in TIFF and EXIF
+INCHES = {"inch": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "nm": 1 / 25.4e6}
+INCHES |= dict.fromkeys(["micron", "microns", "um", "µm", "\\u00B5m"], 1 / 25.4e3)
+MAX_COLORS = 4  # a last axis that is no longer holds colours, and is no volume's width
+NO_VOLUMES = (
+    "Only SemanticTextonForestClassifier and CSSRelabeler take volumes, once fitted on "
+    "three-dimensional labels. Otherwise pass the slices as a list of images."
+)
 
 
 class Spacing(NamedTuple):
@@ -20,7 +28,7 @@ class Spacing(NamedTuple):
 class Raster(NamedTuple):
     """A decoded file."""
 
-    pixels: np.ndarray  # (H, W, C), as stored
+    pixels: np.ndarray  # (H, W, C) or (Z, H, W, C), as stored
     bits: int = 0  # of a stored value, if fewer than its dtype has
     colormap: np.ndarray | None = None  # (n, 3) uint8, into which the pixels index
     is_negative: bool = False  # whether 0 is white
@@ -31,13 +39,18 @@ class Raster(NamedTuple):
     is_lossy: bool = False
     orientation: int = 1
     spacing: Spacing | None = None
+    is_bare: bool = False  # whether its three axes may as well be those of a volume
+
+    def as_volume(self) -> "Raster":
+        gaps = None if self.gaps is None else self.gaps[..., None]
+        return self._replace(pixels=self.pixels[..., None], gaps=gaps)
 
 
-def check_size(height: int, width: int, n_bytes: int = 0) -> None:
-    if height * width > MAX_PIXELS or n_bytes > MAX_BYTES:
+def check_size(*shape: int, n_bytes: int = 0) -> None:
+    if math.prod(shape) > MAX_PIXELS or n_bytes > MAX_BYTES:
         raise ValueError(
-            f"its header announces {height} x {width} pixels, over the limit of "
-            f"{MAX_PIXELS:,} pixels or {MAX_BYTES >> 30} GiB a file. Cut it "
+            f"its header announces {' x '.join(map(str, shape))} pixels, over the "
+            f"limit of {MAX_PIXELS:,} pixels or {MAX_BYTES >> 30} GiB a file. Cut it "
             "into tiles."
         )
 

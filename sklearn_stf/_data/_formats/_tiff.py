@@ -1,10 +1,12 @@
 """TIFF, by tifffile, with the conventions of GDAL, ImageJ and OME."""
 
+import math
 import os
+import re
 import struct
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +15,7 @@ from ..._utils import import_extra
 from .._gaps import with_gaps
 from ._gdal import read_bands
 from ._raster import (
+    INCHES,
     ORIENTATION_TAG,
     Raster,
     Spacing,
@@ -34,23 +37,26 @@ def decode_tiff(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
     with open(path, "rb") as file, TiffFile(file) as tiff:
         series = _find_image(tiff)
         page, code = series.keyframe, _no_data_code(series.keyframe, path)
-        check_size(page.imagelength, page.imagewidth, series.nbytes)
+        axes = _find_axes(series)
+        check_size(*(series.shape[k] for k in axes.space), n_bytes=series.nbytes)
         space, is_jpeg = page.photometric.name, page.compression.name == "JPEG"
         if space in ("YCBCR", "CIELAB", "ICCLAB", "ITULAB") and not is_jpeg:
             raise ValueError(f"its colours are {space}. Convert it to RGB.")
         if code is not None:
             page.nodata = code  # for absent tiles; tifffile gives up on extreme codes
-        pixels = read_bands(path) if _needs_gdal(page) else _read_series(series)
+        if _needs_gdal(page) and len(axes.space) == 3:
+            raise ValueError(f"its slices have {page.compression.name} compression.")
+        pixels = read_bands(path) if _needs_gdal(page) else axes.sort(series.asarray())
         gaps = [each == 0 for each in _read_masks(tiff, path)]
         if code is not None:
             gaps.append(pixels == code)
         if not keep_alpha and _has_alpha(page, pixels):
             pixels, alpha = pixels[..., :-1], pixels[..., -1:]
-            gaps = [alpha == 0, *(each[..., : pixels.shape[2]] for each in gaps)]
+            gaps = [alpha == 0, *(each[..., : pixels.shape[-1]] for each in gaps)]
         missing = reduce(np.logical_or, gaps) if gaps else None
         if space == "SEPARATED":
             pixels = from_inks(~pixels)
-            missing = None if missing is None else missing.any(axis=2, keepdims=True)
+            missing = None if missing is None else missing.any(axis=-1, keepdims=True)
         bits = page.bitspersample if pixels.dtype.kind == "u" else 0
         return Raster(
             pixels,
@@ -61,39 +67,67 @@ def decode_tiff(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
             gaps=missing,
             is_lossy=is_jpeg or _is_lossy_webp(page),
             orientation=_read_orientation(page),
-            spacing=_read_spacing(tiff, page),
+            spacing=_read_spacing(tiff, page, len(axes.space)),
+            is_bare=axes.is_bare,
         )
+
+
+class Axes(NamedTuple):
+    """Which axes of a series are any slices, the rows and the columns."""
+
+    space: list[int]
+    is_bare: bool = False
+
+    def sort(self, pixels: np.ndarray) -> np.ndarray:
+        """Put those first, and the bands last."""
+        pixels = np.moveaxis(pixels, self.space, range(n := len(self.space)))
+        return pixels.reshape(*pixels.shape[:n], -1)
 
 
 class TiffRegions:
     """The pixels of a TIFF, as an array that decodes the tiles or strips asked for."""
 
-    def __init__(self, path: str | os.PathLike, tiff: Any, page: Any) -> None:
+    def __init__(self, path: str | os.PathLike, tiff: Any, series: Any) -> None:
+        page, self._axes = series.keyframe, _find_axes(series)
         self._path, self._code = Path(path).resolve(), _no_data_code(page, path)
-        self._is_planar = page.axes == "SYX"
-        bands = [page.samplesperpixel] * (page.samplesperpixel > 1)
-        self.shape, self.dtype = (page.imagelength, page.imagewidth, *bands), page.dtype
-        self.ndim, self.size = len(self.shape), page.size
-        self.chunks = (
-            page.tilelength or page.rowsperstrip,
-            page.tilewidth or self.shape[1],
+        self.shape, self.dtype = _shape(series), page.dtype
+        self.ndim, self.size, n_axes = (
+            len(self.shape),
+            series.size,
+            len(self._axes.space),
         )
-        self.spacing = _read_spacing(tiff, page)
+        tile = page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
+        self.chunks = (1,) * (n_axes - 2) + tile
+        self.spacing = _read_spacing(tiff, page, n_axes)
         self._meta = np.empty(0) if self._code is None else np.ma.empty(0)  # as in Dask
 
     def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
         from tifffile import TiffFile
 
         zarr = import_extra("zarr", "dask", f"Reading a part of '{self._path}'")
+        cuts = dict(zip(self._axes.space, key, strict=False))
         with TiffFile(self._path) as tiff:
-            page = _find_image(tiff).keyframe
+            page = (series := _find_image(tiff)).keyframe
             page.nodata = page.nodata if self._code is None else self._code
-            with page.aszarr() as store:
-                stored = zarr.open(store, mode="r")
-                pixels = stored[(slice(None),) * self._is_planar + key[:2]]
-        pixels = np.moveaxis(pixels, 0, -1) if self._is_planar else pixels
-        pixels = pixels[:, :, *key[2:]]
+            with series.aszarr(level=0) as store:
+                at = (cuts.get(axis, slice(None)) for axis in range(series.ndim))
+                pixels = self._axes.sort(zarr.open(store, mode="r")[*at])
+        bands = (*key[len(cuts) :], slice(None))[0] if self.ndim > len(cuts) else 0
+        pixels = pixels[..., bands]
         return pixels if self._code is None else with_gaps(pixels, pixels == self._code)
+
+
+def tiff_shape(path: str | os.PathLike) -> tuple[int, ...]:
+    from tifffile import TiffFile
+
+    with TiffFile(path) as tiff:
+        return _shape(_find_image(tiff))
+
+
+def _shape(series: Any) -> tuple[int, ...]:
+    shape = [series.shape[axis] for axis in _find_axes(series).space]
+    n_bands = series.size // math.prod(shape)
+    return (*shape, *[n_bands] * (n_bands > 1))
 
 
 def open_tiff(path: str | os.PathLike) -> TiffRegions | None:
@@ -102,12 +136,12 @@ def open_tiff(path: str | os.PathLike) -> TiffRegions | None:
 
     with open(path, "rb") as file:
         try:
-            series = _find_image(tiff := TiffFile(file))
+            axes = _find_axes(series := _find_image(tiff := TiffFile(file)))
         except Exception:  # `decode` reads it, or tells what is wrong.
             return None
         page, space = series.keyframe, series.keyframe.photometric.name
         is_plain = (
-            series.size == page.size
+            not axes.is_bare
             and page.axes in ("YX", "YXS", "SYX")
             and (
                 space in ("MINISBLACK", "RGB")
@@ -119,7 +153,7 @@ def open_tiff(path: str | os.PathLike) -> TiffRegions | None:
             and not Path(f"{path}.msk").exists()
             and _read_orientation(page) == 1
         )
-        return TiffRegions(path, tiff, page) if is_plain else None
+        return TiffRegions(path, tiff, series) if is_plain else None
 
 
 def _read_orientation(page: Any) -> int:
@@ -187,7 +221,11 @@ def _has_alpha(page: Any, pixels: np.ndarray) -> bool:
         return False
     others, last = pixels[..., :-1], pixels[..., -1]
     # An empty band hides a blank tile, but not a picture.
-    return is_alpha(last) if last.any() else bool((others == others[0, 0]).all())
+    return (
+        is_alpha(last)
+        if last.any()
+        else bool((others == others[(0,) * last.ndim]).all())
+    )
 
 
 def _needs_gdal(page: Any) -> bool:
@@ -207,28 +245,30 @@ def _is_lossy_webp(page: Any) -> bool:
     return page.parent.filehandle.read(16)[12:] != b"VP8L"
 
 
-def _read_series(series: Any) -> np.ndarray:
-    """Put rows, columns and bands in order; refuse depth, time and unnamed pages."""
-    axes, shape = series.axes, series.shape
-    others = [index for index, name in enumerate(axes) if name not in "YX"]
-    order = [axes.index("Y"), axes.index("X"), *others]
-    if axes == "QYX" and min(shape[:2]) > shape[2] * (1 if shape[2] <= 16 else 2):
+def _find_axes(series: Any) -> Axes:
+    """Take unnamed pages as slices. Refuse time, and whatever else is no band."""
+    names, shape = series.axes, series.shape
+    if names == "QYX" and min(shape[:2]) > shape[2] * (1 if shape[2] <= 16 else 2):
         # tifffile and scikit-image write an (H, W, bands) array as H slender pages.
-        order = [0, 1, 2]
-    elif [axes[index] for index in others if shape[index] > 1] not in (
-        [],
-        ["S"],
-        ["C"],
-    ):
-        raise _stack_error(f"shape {shape}, axes {axes!r}")
-    pixels = series.asarray().transpose(order)
-    return pixels.reshape(*pixels.shape[:2], -1)
+        return Axes([0, 1], is_bare=True)
+    others = "".join(a for a, n in zip(names, shape, strict=True) if n > 1)
+    others = others.replace("Y", "").replace("X", "")
+    if names == "QQYX" and shape[3] < min(shape[1:3]) and min(shape) > 1:
+        return Axes([0, 1, 2])  # and a volume's bands likewise
+    if not (found := re.fullmatch("[SC]?([ZQI]?)|([ZQI])[SC]", others)):
+        raise _stack_error(f"shape {shape}, axes {names!r}")
+    depth = [
+        axis
+        for axis, name in enumerate(names)
+        if name == (found[1] or found[2]) and shape[axis] > 1
+    ]
+    return Axes([*depth, names.index("Y"), names.index("X")])
 
 
 def _stack_error(content: str) -> ValueError:
     return ValueError(
-        f"it is a multi-page stack ({content}), not one image. Read it with "
-        "tifffile.imread, and pass its pages as a list of images or, if they are "
+        f"it is a multi-page stack ({content}), not one image or volume. Read it with "
+        "tifffile.imread, and pass its parts as a list of images or, if they are "
         "bands, as one array with the channels last."
     )
 
@@ -269,14 +309,26 @@ def _read_colormap(page: Any) -> np.ndarray:
     return (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
 
 
-def _read_spacing(tiff: Any, page: Any) -> Spacing | None:
+def _read_spacing(tiff: Any, page: Any, n_axes: int) -> Spacing | None:
     if tiff.is_ome:
         sizes = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
-        if sizes is not None and {"PhysicalSizeY", "PhysicalSizeX"} <= {*sizes.attrib}:
-            sides = tuple(float(sizes.attrib[f"PhysicalSize{axis}"]) for axis in "YX")
-            return Spacing(sides, sizes.get("PhysicalSizeXUnit", "µm"))
-    unit = RESOLUTION_UNITS.get(page.resolutionunit)
-    unit = (tiff.imagej_metadata or {}).get("unit", unit)
+        notes: dict[str, Any] = {} if sizes is None else sizes.attrib
+        names = [f"PhysicalSize{axis}" for axis in "ZYX"[-n_axes:]]
+        if {*names} <= {*notes}:
+            units = [notes.get(f"{name}Unit", "µm") for name in names]
+            inches = [INCHES.get(unit, 1) for unit in units]  # each axis has its own
+            pairs = zip(names, inches, strict=True)
+            sides = (float(notes[name]) * (n / inches[-1]) for name, n in pairs)
+            return Spacing(tuple(sides), units[-1])
+    notes = dict(tiff.imagej_metadata or {})
+    unit = notes.get("unit", RESOLUTION_UNITS.get(page.resolutionunit))
     ratios = [page.tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "XY"]
     across, down = (n / d if d else 0 for n, d in ratios)
-    return from_density(across, down, unit)
+    if n_axes == 2:
+        return from_density(across, down, unit)
+    # Only ImageJ notes a slice's thickness, and leaves out one of 1.
+    flat = from_density(across, down, unit or "pixel") if notes else None
+    if flat is None or not ("spacing" in notes or "unit" in notes):
+        return None
+    scale = INCHES.get(notes.get("zunit", flat.unit), 1) / INCHES.get(flat.unit, 1)
+    return Spacing((abs(notes.get("spacing", 1)) * scale, *flat.sides), flat.unit)

@@ -12,6 +12,7 @@ from ._similarity import Refinement
 from ._structure import Structure
 
 N_JUDGED, JUDGED_SIDE = 8, 384  # windows that show the structure, and their pixels
+JUDGED_DEPTH = 64  # slices at most
 JUDGED_SHARE = 1 / 4  # of an image, from which it gets a further window
 GOLDEN = (5**0.5 - 1) / 2  # steps of it leave no gap, however many there are
 N_PIXELS = 2**13  # that show the bands of the classes; RGB needs none
@@ -29,7 +30,7 @@ class Evidence(NamedTuple):
         cls, proba: np.ndarray, reader: TileReader, region: Region, share: float
     ) -> Self:
         """Look at a region that is some ``share`` of all that are judged."""
-        ends = np.zeros(proba.shape[2]), np.ones(proba.shape[2])
+        ends = np.zeros(proba.shape[-1]), np.ones(proba.shape[-1])
         levels = ValueRange(*ends, 0.0, 1.0, "table").to_bytes(proba)[0]
         tile = reader.read(region)
         if tile.missing is not None:
@@ -39,7 +40,8 @@ class Evidence(NamedTuple):
         own = levels[at]
         is_known = own.any(axis=1)
         pixels, classes = tile.pixels[at][is_known], own[is_known].argmax(axis=1)
-        return cls(Structure.tally(levels), pixels, classes)
+        slices = levels.reshape(-1, *levels.shape[-3:])
+        return cls(np.sum([*map(Structure.tally, slices)], axis=0), pixels, classes)
 
 
 def choose_images(images: Images) -> list[int]:
@@ -55,6 +57,15 @@ def choose_images(images: Images) -> list[int]:
 
 def choose_windows(shape: Shape, n_images: int) -> list[Region]:
     """Return the middle of an image, or windows all over a large one."""
+    if len(shape) == 3:  # a slab, since thinner ones would each repeat much of a halo
+        middle = choose_windows(shape[1:], N_JUDGED)[0]
+        n = min(
+            N_JUDGED * JUDGED_SIDE**2 // math.prod(middle.shape) // n_images,
+            shape[0],
+            JUDGED_DEPTH,
+        )
+        first = (shape[0] - n) // 2
+        return [Region((first, *middle.start), (first + n, *middle.stop))]
     sides = np.minimum(shape, JUDGED_SIDE)
     n = max(min(int(JUDGED_SHARE * math.prod(shape / sides)), N_JUDGED // n_images), 1)
     places = np.c_[(np.arange(n) + 0.5) / n, (np.arange(n) * GOLDEN + 0.5) % 1]

@@ -12,6 +12,7 @@ def sum_patches(
 def vote(
     features: np.ndarray,
     ballots: np.ndarray,
+    height: int,
     offsets: np.ndarray,
     penalties: np.ndarray,
     rows: slice,

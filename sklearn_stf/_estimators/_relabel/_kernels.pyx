@@ -112,27 +112,30 @@ def sum_patches(
 def vote(
     const float[:, :, ::1] features,
     const float[:, :, ::1] ballots,
+    Py_ssize_t height,
     const Py_ssize_t[:, ::1] offsets,
     const float[::1] penalties,
     rows,
 ):
-    """Sum for each patch of some ``rows`` the ballots at ``offsets`` from it.
+    """Sum for each patch of some ``rows`` the ballots at (z, y, x) ``offsets`` from it.
 
     A ballot weighs ``exp(-penalty - squared distance between the features)``. Arrays
-    are (n_planes, h, w), so that the loops run along rows of patches and vectorise.
+    are (n_planes, n_rows, w), so that the loops run along rows of patches and
+    vectorise. Each ``height`` rows are a slice.
     """
-    cdef Py_ssize_t height = features.shape[1], width = features.shape[2]
+    cdef Py_ssize_t n_rows = features.shape[1], width = features.shape[2]
     if (
-        (ballots.shape[1], ballots.shape[2]) != (height, width)
-        or (offsets.shape[0], offsets.shape[1]) != (penalties.shape[0], 2)
+        (ballots.shape[1], ballots.shape[2]) != (n_rows, width)
+        or (offsets.shape[0], offsets.shape[1]) != (penalties.shape[0], 3)
+        or height < 1
     ):
         raise ValueError("The ballots do not fit the patches.")
     cdef Py_ssize_t top, bottom
-    top, bottom, _ = rows.indices(height)
+    top, bottom, _ = rows.indices(n_rows)
     # Patches without a ballot extend each row, so that all loops have one length.
-    cdef Py_ssize_t border = min(np.abs(offsets[:, 1]).max(initial=0), width)
+    cdef Py_ssize_t border = min(np.abs(offsets[:, 2]).max(initial=0), width)
     cdef Py_ssize_t n_features = features.shape[0], n_classes = ballots.shape[0]
-    shape = height, n_features + n_classes, width + 2 * border + LANES
+    shape = n_rows, n_features + n_classes, width + 2 * border + LANES
     padded = np.zeros(shape, np.float32)
     padded[:, :n_features, border : border + width] = np.swapaxes(features, 0, 1)
     padded[:, n_features:, border : border + width] = np.swapaxes(ballots, 0, 1)
@@ -140,22 +143,28 @@ def vote(
     shape = bottom - top, (width + LANES - 1) // LANES, n_classes, LANES
     result = np.zeros(shape, np.float32)
     cdef float[:, :, :, ::1] out = result
-    cdef Py_ssize_t y, block, j, other, x
+    cdef Py_ssize_t row, y, block, j, other, x
     cdef Py_ssize_t leftmost = -min(border, <Py_ssize_t>LANES)
     with nogil:
-        for y in range(top, bottom):
+        for row in range(top, bottom):
+            y = row % height
             for block in range(out.shape[1]):
                 for j in range(offsets.shape[0]):
-                    other, x = y + offsets[j, 0], block * LANES + offsets[j, 1]
-                    if 0 <= other < height and leftmost <= x < width:
+                    other = row + offsets[j, 0] * height + offsets[j, 1]
+                    x = block * LANES + offsets[j, 2]
+                    if (
+                        0 <= y + offsets[j, 1] < height
+                        and 0 <= other < n_rows
+                        and leftmost <= x < width
+                    ):
                         add_ballots(
-                            &planes[y, 0, border + block * LANES],
+                            &planes[row, 0, border + block * LANES],
                             &planes[other, 0, border + x],
                             planes.shape[2],
                             n_features,
                             n_classes,
                             penalties[j],
-                            &out[y - top, block, 0, 0],
+                            &out[row - top, block, 0, 0],
                         )
     shape = n_classes, bottom - top, out.shape[1] * LANES
     return result.transpose(2, 0, 1, 3).reshape(shape)[..., :width]

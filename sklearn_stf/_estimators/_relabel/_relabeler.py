@@ -10,20 +10,21 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from ..._data import (
     Images,
     ImageSequence,
+    Margin,
     Region,
     Shape,
     Source,
     Survey,
     ValueRange,
     check_images,
+    count_axes,
 )
-from ..._features import TileReader
+from ..._features import SQUARE, Aspect, TileReader, is_aspect
 from ..._utils import HasMethods, Interval, StrOptions, check_result_size, thread_map
 from .._base import atomic_fit
 from .._params import AUTO, up_to
 from .._parts import list_steps, measure_reach, transform_part
-from .._prediction import Predictor, Scores
-from .._probability_map import ProbabilityMap
+from .._prediction import Predictor, Scores, on_cells
 from .._segmenter import SegmenterMixin, SegmenterTransformerMixin
 from .._texton._classifier import SemanticTextonForestClassifier
 from .._texton._framing import at_full_size, at_working_size
@@ -57,7 +58,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         otherwise the three mixtures of bands that best tell the classes apart.
     reach : float, default=80
         The deviation, in pixels, of the Gaussian that weighs votes by distance. Votes
-        end at twice this. Refining shortens it where regions are small.
+        end at twice this. Refining shortens it in volumes, and for small regions.
     bandwidth : float, default=0.5
         The squared distance between histograms at which a vote falls to 1/e. Mixtures
         of bands get a quarter of it.
@@ -81,6 +82,8 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         Its class ids.
     ignore_label_ : int
         Its id for unlabelled pixels.
+    spacing_ : tuple of float
+        Its spacing, or else that which the files of volumes declare.
     structure_ : object
         What the segmenter's maps of a few training images show: the longest ``reach``
         that suits their regions, and the ``protection`` of each class, from 0 to 1.
@@ -114,6 +117,8 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
     }
     estimator_: BaseEstimator
     structure_: Structure
+    spacing_: tuple[float, ...]
+    _aspect: tuple[float, ...]
     _refinement: Refinement
 
     def __init__(
@@ -185,17 +190,23 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             The fitted estimator.
         """
         X, y = self._crop(X, y)
-        images = check_images(X)
+        inner = list_steps(self.estimator)[-1]  # which a frozen one has fitted
+        n_axes = (
+            len(getattr(inner, "spacing_", SQUARE)) if y is None else count_axes(X, y)
+        )
+        images = check_images(X, n_axes=n_axes)
         judged = choose_images(images)
         estimator = clone(self.estimator)
         is_ours = type(estimator).__module__.startswith("sklearn_stf.")
         self.estimator_ = estimator.fit(images if is_ours else X, y)
         steps, inner = unwrap(self.estimator_)
         known = None if steps else getattr(inner, "value_range_", None)
-        self._check_fit_images(images, known)
+        self._check_fit_images(images, known, images.n_axes)
+        survey = Survey(images, self.value_range_)
+        survey = survey.with_spacing(getattr(inner, "spacing_", None))
+        self.spacing_, self._aspect = survey.spacing, survey.aspect
         if self.rgb != "auto" or not (known and hasattr(inner, "rgb")):
-            survey = Survey(images, self.value_range_).with_rgb(self.rgb)
-            self.value_range_ = survey.value_range
+            self.value_range_ = survey.with_rgb(self.rgb).value_range
         self.classes_ = np.asarray(self.estimator_.classes_)
         self.ignore_label_ = ignored_label(self.estimator_)
 
@@ -219,6 +230,10 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         follows = self.n_jobs is None and type(inner) is SemanticTextonForestClassifier
         return inner.n_jobs if follows else self.n_jobs
 
+    @property
+    def _n_axes(self) -> int:
+        return len(self._aspect)
+
     def _check_predict_images(self, X: Any) -> Images:
         images = super()._check_predict_images(X)
         self._validate_params()  # they act in predict, and may have changed since fit
@@ -227,18 +242,23 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
     def _check_fitted_state(self) -> None:
         if not hasattr(self.estimator_, "predict_proba"):
             raise ValueError("The relabeler holds no segmenter.")
+        if not is_aspect(self._aspect):
+            raise ValueError("The sides of the relabeler's voxels do not fit.")
 
     @property
     def _similarity(self) -> Similarity:
-        return _similarity(self, self._refinement, self.structure_, len(self.classes_))
+        return _similarity(
+            self, self._refinement, self.structure_, len(self.classes_), self._aspect
+        )
 
     def _crop(self, X: Any, y: Any) -> tuple[Any, Any]:
         is_ours = isinstance(self.estimator, SegmenterMixin)
         return self.estimator._crop(X, y) if is_ours else (X, y)
 
-    def _reach(self, shape: Shape) -> int:
+    def _reach(self, shape: Shape) -> Margin:
         self._validate_params()
-        inner = max(measure_reach(self.estimator_, shape), self.value_range_.fill_reach)
+        inner = measure_reach(self.estimator_, shape)
+        inner += max(self.value_range_.fill_reach - inner.pixels, 0)
         return inner + self._similarity.halo + int(self.patch_size)
 
     def _predictor(self, images: Images, i: int) -> Predictor:
@@ -262,16 +282,22 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             return _map_predictor(reader, part, name), reader, reader
         if not is_forest:
             proba = self.estimator_.predict_proba(images.batch_of_one(i, source))[0]
-            if np.shape(proba)[2:] != (n,):
+            if np.shape(proba)[images.n_axes :] != (n,):
                 raise ValueError(f"Expected {n} probabilities a pixel of {name}.")
-            return _map_predictor(reader, Source.of(proba), name), reader, reader
+            return (
+                _map_predictor(reader, Source.of(proba, images.n_axes), name),
+                reader,
+                reader,
+            )
 
         # Our forest predicts tile by tile, and shares its colours if it sees them.
         if steps and source.known is not None:
             source = transform_part(list_steps(self.estimator_)[:-1], source)
         elif steps:
-            maps = check_images(steps.transform(images.batch_of_one(i, source)))
-            source = forest.value_range_.open(maps, 0)
+            maps = steps.transform(images.batch_of_one(i, source))
+            source = forest.value_range_.open(
+                check_images(maps, n_axes=images.n_axes), 0
+            )
             _check_size((*source.shape, source.n_channels), reader, name)
         seen = TileReader(source, forest.value_range_, reader.n_jobs)
         seen = colors = at_working_size(forest.model_, seen)
@@ -290,7 +316,8 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
     images : array-like, list of arrays or paths, or ImageSequence
         The images.
     proba : array-like, list of arrays, or ImageSequence
-        One ``(H, W, n_classes)`` map of probabilities per image, at its size.
+        One ``(H, W, n_classes)`` map of probabilities per image, at its size. Maps of
+        four axes make the images volumes.
     **params : dict
         Parameters of `CSSRelabeler`, other than ``estimator``.
 
@@ -312,36 +339,41 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
     """
     settings = CSSRelabeler(SemanticTextonForestClassifier(), **params)
     settings._validate_params()
-    checked = check_images(images, allow_table=False)
+    maps = getattr(proba, "iloc", proba)
+    n_axes = 3 if len(proba) and np.ndim(maps[0]) == 4 else 2
+    checked = check_images(images, allow_table=False, n_axes=n_axes)
     if len(proba) != len(checked):
         raise ValueError(
             f"Expected one probability map per image, got {len(checked)} image(s) and "
             f"{len(proba)} map(s). If either is a lone array, wrap it in a list."
         )
-    maps = getattr(proba, "iloc", proba)
     if not isinstance(maps, ImageSequence):
         size = sum(np.size(maps[i]) for i in range(len(checked)))
         check_result_size(size, np.float32, "the probabilities")
     value_range = ValueRange.learn(checked, settings.n_jobs)
-    value_range = Survey(checked, value_range).with_rgb(settings.rgb).value_range
+    survey = Survey(checked, value_range).with_spacing(None).with_rgb(settings.rgb)
+    value_range = survey.value_range
 
     def relabel(i: int) -> np.ndarray:
         reader = TileReader(value_range.open(checked, i), value_range, settings.n_jobs)
         before, name = np.asarray(maps[i]), checked.name(i)
         _check_size(before.shape, reader, name)
         inner, n_classes = (
-            _map_predictor(reader, Source.of(before), name),
-            before.shape[2],
+            _map_predictor(reader, Source.of(before, n_axes), name),
+            before.shape[-1],
         )
         bands = Region.whole(reader.shape).bands()
         parts = (
             Evidence.collect(
-                np.asarray(inner.predict(at).values), reader, at, 1 / len(bands)
+                np.nan_to_num(before[at.slices].astype("f4")),
+                reader,
+                at,
+                1 / len(bands),
             )
             for at in bands
         )
         structure, rule = judge(parts, value_range.is_rgb)
-        similarity = _similarity(settings, rule, structure, n_classes)
+        similarity = _similarity(settings, rule, structure, n_classes, survey.aspect)
         return similarity.wrap(inner, reader).proba(n_classes, name)
 
     results = thread_map(relabel, range(len(checked)), settings.n_jobs, "Relabelling")
@@ -349,23 +381,25 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
 
 
 def _similarity(
-    params: Any, rule: Refinement, structure: Structure, n: int
+    params: Any, rule: Refinement, structure: Structure, n: int, aspect: Aspect
 ) -> Similarity:
     reach = params.reach
     if params.refine:
         reach = min(reach, rule.reach_factor * structure.reach)
+        if len(aspect) == 3 and reach > aspect[0]:  # as many voxels as it has pixels
+            reach *= round((aspect[0] / reach) ** (1 / 3), 2)
     sizes = int(params.patch_size), int(params.n_bins), reach, params.bandwidth
     protection = structure.protection
     if protection is None:
         protection = np.zeros(n, np.float32)
-    return Similarity(*sizes, params.voting, params.refine, rule, protection)
+    return Similarity(*sizes, params.voting, params.refine, rule, protection, aspect)
 
 
 def _check_size(shape: tuple[int, ...], reader: TileReader, name: str) -> None:
     if shape[:-1] != reader.shape or shape[-1] == 0:
         raise ValueError(
-            f"Relabelling {name} needs a map of shape ({reader.shape[0]}, "
-            f"{reader.shape[1]}, n), the size of the image; got {shape}."
+            f"Relabelling {name} needs a map of shape ({str(reader.shape)[1:-1]}, n), "
+            f"the size of the image; got {shape}."
         )
 
 
@@ -373,13 +407,13 @@ def _map_predictor(reader: TileReader, proba: Source, name: str) -> Predictor:
     """Serve the regions of a map that some other model has made."""
     _check_size((*proba.shape, proba.n_channels), reader, name)
 
-    def predict(region: Region) -> ProbabilityMap:
+    def predict(region: Region) -> Scores:
         values = np.ascontiguousarray(proba.read(region), np.float32)
         if np.isnan(lowest := values.min()):
             values = np.nan_to_num(values)
             lowest = values.min()
         if lowest < 0 or values.max() > 1.001:
             raise ValueError(f"The probabilities of {name} must lie between 0 and 1.")
-        return ProbabilityMap(values, 1, region.start)
+        return on_cells(values, 1, region.start)
 
     return Predictor(reader, predict, 4 * proba.n_channels)

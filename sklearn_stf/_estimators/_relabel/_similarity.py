@@ -3,14 +3,23 @@
 import math
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._data import Region
-from ..._features import Components, Tile, TileReader, pool, three_planes
+from ..._data import Margin, Region
+from ..._features import (
+    Aspect,
+    Components,
+    Tile,
+    TileReader,
+    cell_sides,
+    pool,
+    three_planes,
+)
 from ..._utils import Record, count_threads, share_out, thread_map
-from .._prediction import Predictor
+from .._prediction import Predictor, SliceScores
 from .._probability_map import ProbabilityMap
 from ._kernels import describe_patches, sum_patches, vote
 from ._verdicts import PatchMap, RefinedMap
@@ -59,10 +68,17 @@ class Similarity(NamedTuple):
     refine: bool
     rule: Refinement
     protection: np.ndarray
+    aspect: Aspect
 
     @property
-    def halo(self) -> int:
-        return math.ceil(2 * self.reach) + 2 * self.patch_size
+    def halo(self) -> Margin:
+        slices = int(self._voters[0][:, 0].max())
+        return Margin(math.ceil(2 * self.reach) + 2 * self.patch_size, slices)
+
+    @property
+    def _voters(self) -> tuple[np.ndarray, np.ndarray, float]:
+        sides = tuple(cell_sides(self.aspect, self.patch_size))
+        return _list_voters(self.reach / self.patch_size, self.rule.max_steps, sides)
 
     def wrap(self, inner: Predictor, reader: TileReader) -> Predictor:
         """Return what relabels the maps of ``inner`` by the colours of ``reader``."""
@@ -70,47 +86,63 @@ class Similarity(NamedTuple):
             return inner._replace(reader=reader)  # no class has another to gain from
         size, n_jobs, halo = self.patch_size, reader.n_jobs, self.halo
 
-        def predict(region: Region) -> ProbabilityMap:
+        def predict(region: Region) -> ProbabilityMap | SliceScores:
             outer = region.grow(halo, reader.shape, size)
-            return self._relabel(inner.predict(outer), reader.read(outer), n_jobs)
+            scores, tiles = inner.predict(outer), reader.read(outer).slices()
+            if len(region.shape) == 2:
+                return self._relabel([scores], tiles, slice(0, 1), n_jobs)[0]
+            wanted = region.within(outer).slices[0]
+            maps = self._relabel(scores.within(outer), tiles, wanted, n_jobs)
+            return SliceScores(maps, region.start[0])
 
         # A pixel's bytes and colours; float histograms and votes, a few times over.
         cost = 6 + 24 * (self.n_bins + len(self.protection)) / size**2
         return Predictor(reader, predict, inner.cost + cost, inner.halo + halo)
 
     def _relabel(
-        self, source: ProbabilityMap, tile: Tile, n_jobs: int | None
-    ) -> ProbabilityMap:
-        size, rule, (pixels, colors, _, region, _) = self.patch_size, self.rule, tile
-        strictness = 1.0
-        if rule.bands and self.refine:
-            strictness = rule.strictness
-            pixels = colors = np.stack([*rule.bands.project(pixels)], axis=-1)
-        elif pixels.shape[2] != 3:
-            pixels = colors = three_planes(pixels)
+        self,
+        sources: list[ProbabilityMap],
+        tiles: list[Tile],
+        wanted: slice,
+        n_jobs: int | None,
+    ) -> list[ProbabilityMap]:
+        """Relabel the ``wanted`` of some slices, of which an image has one."""
+        size, rule, region = self.patch_size, self.rule, tiles[0].region
+        tiles = thread_map(self._in_three_bands, tiles, n_jobs)
 
-        def describe(band: Region) -> tuple[np.ndarray, np.ndarray]:
+        def describe(task: tuple) -> tuple[np.ndarray, np.ndarray]:
+            (source, tile), band = task
             rows = band.within(region).slices[0]
             missing = None if tile.missing is None else tile.missing[rows]
-            histograms = describe_patches(pixels[rows], size, self.n_bins, rule.as_hsv)
-            return histograms, sum_patches(source, band, size, missing)
+            found = describe_patches(tile.pixels[rows], size, self.n_bins, rule.as_hsv)
+            return found, sum_patches(source, band, size, missing)
 
-        parts = thread_map(describe, region.bands(size, n_jobs), n_jobs)
+        slices = list(zip(sources, tiles, strict=True))
+        parts = thread_map(
+            describe, product(slices, region.bands(size, n_jobs)), n_jobs
+        )
         histograms, ballots = map(_planes, zip(*parts, strict=True))
         if self.voting == "hard":
             ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
-        offsets, penalties, total = _voters(self.reach / size, rule.max_steps)
+        (offsets, penalties, total), height = (
+            self._voters,
+            ballots.shape[1] // len(tiles),
+        )
         n_threads = count_threads(n_jobs, ballots.size / THREAD_BALLOTS)
+        strictness = rule.strictness if rule.bands and self.refine else 1.0
         histograms *= np.float32((self.bandwidth / strictness) ** -0.5)
+        top, n_wanted = wanted.start * height, wanted.stop - wanted.start
+        runs = share_out(n_wanted * height, n_threads)
+        rows = [slice(top + run.start, top + run.stop) for run in runs]
 
         def poll(features: np.ndarray) -> np.ndarray:
-            rows = share_out(ballots.shape[1], n_threads)
-            count = partial(vote, features, ballots, offsets, penalties)
+            count = partial(vote, features, ballots, height, offsets, penalties)
             return np.hstack(thread_map(count, rows, n_jobs))
 
         votes = poll(histograms)
         if not self.refine:
-            return PatchMap(_cells(votes), size, region.start)
+            cells = np.split(_cells(votes), n_wanted)
+            return [PatchMap(each, size, region.start) for each in cells]
 
         plain = poll(histograms[:0])
         votes /= plain + np.float32(rule.plain_share * (size**2 * total))
@@ -119,19 +151,41 @@ class Similarity(NamedTuple):
         for _ in range(rule.squarings):
             votes *= votes
         verdicts = _cells(votes / sum(votes) * rule.weight)
-        means = pool(colors, size, size, n_jobs=n_jobs)
-        return RefinedMap(
-            source, region, verdicts, size, colors, means, rule, self.protection
-        )
+
+        def refine(k: int) -> ProbabilityMap:
+            source, colors = sources[wanted][k], tiles[wanted][k].colors
+            own, means = (
+                verdicts[k * height :][:height],
+                pool(colors, size, size, n_jobs=n_jobs),
+            )
+            return RefinedMap(
+                source, region, own, size, colors, means, rule, self.protection
+            )
+
+        return thread_map(refine, range(n_wanted), n_jobs)
+
+    def _in_three_bands(self, tile: Tile) -> Tile:
+        if self.rule.bands and self.refine:
+            bands = np.stack([*self.rule.bands.project(tile.pixels)], axis=-1)
+        elif tile.pixels.shape[2] != 3:
+            bands = three_planes(tile.pixels)
+        else:
+            return tile
+        return tile._replace(pixels=bands, colors=bands)
 
 
 @lru_cache(maxsize=8, typed=True)
-def _voters(reach: float, n: int) -> tuple[np.ndarray, np.ndarray, float]:
+def _list_voters(
+    reach: float, n: int, sides: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the offsets of the patches that vote, their penalties and total weight."""
-    sigma = max(reach, 1e-3)
-    steps = np.arange(-n, n + 1) * math.ceil(2 * sigma / n)
-    offsets = np.dstack(np.meshgrid(steps, steps, indexing="ij")).reshape(-1, 2)
-    penalties = (offsets.astype(float) ** 2).sum(axis=1) / (2 * sigma**2)
+    sigma, axes = max(reach, 1e-3), []
+    for side in sides:  # slices are thin, and vote no closer together than patches do
+        gap = max(math.ceil(2 * sigma / side / n), round(1 / side))
+        axes.append(np.arange(-n, n + 1) * gap if gap else np.zeros(1, int))
+    offsets = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
+    distances = offsets * np.nan_to_num(sides, posinf=0)
+    penalties = (distances**2).sum(axis=1) / (2 * sigma**2)
     offsets, penalties = offsets[penalties <= 2], penalties[penalties <= 2].astype("f4")
     return offsets, penalties, sum(math.exp(-penalty) for penalty in penalties.tolist())
 

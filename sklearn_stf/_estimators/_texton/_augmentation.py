@@ -18,9 +18,10 @@ def alter(
 
     Also returns the row and the column of the tile that each of the copy's shows.
     """
-    (height, width), shape = tile.region.shape, tile.image_shape
-    start = tile.region.start[0], shape[1] - tile.region.stop[1]
-    pixels, step = np.ascontiguousarray(tile.pixels[:, ::-1]), 1.0
+    (height, width), (*depth, tall, wide) = tile.region.face.shape, tile.image_shape
+    *first, top, _ = tile.region.start
+    left = wide - tile.region.stop[-1]
+    pixels, step = np.ascontiguousarray(tile.pixels[..., ::-1, :]), 1.0
     if reader.value_range.is_rgb:  # an instrument's scale and values mean something
         if stride > 1:  # single pixels would not keep their labels
             step = round(np.exp(rng.uniform(-ZOOM, ZOOM)), 3)
@@ -30,7 +31,7 @@ def alter(
         curves = np.rint(curve * np.exp(gain + np.c_[tint])).clip(0, 255)
         for band, levels in enumerate(curves.astype(np.uint8)):
             pixels[..., band] = levels.take(pixels[..., band])
-    region = Region.whole(pixels.shape[:2]).shift([count_cells(n, step) for n in start])
-    shape = tuple(count_cells(n, step) for n in shape)
-    copy = Tile(pixels, reader.to_colors(pixels), None, region, shape)
+    top, left, tall, wide = (count_cells(n, step) for n in (top, left, tall, wide))
+    region = Region.whole(pixels.shape[:-1]).shift([*first, top, left])
+    copy = Tile(pixels, reader.to_colors(pixels), None, region, (*depth, tall, wide))
     return copy, central_pixels(height, step), width - 1 - central_pixels(width, step)

@@ -29,6 +29,7 @@ class AutoContext(Record):
         first = [s.forest.farthest[side] for s in self.stages[:1] for side in "ab"]
         return (
             self.stride == self.neighborhood.stride == self.context.step
+            and (self.n_axes == 2 or not (self.prior or self.frame_area))
             and all(0 <= c < self.n_classes for c in self.context.classes.tolist())
             and all(stage.votes.shape[1] >= self.n_classes for stage in self.stages)
             and (not self.prior or self.prior.presence.shape == (self.n_classes,))
@@ -41,6 +42,10 @@ class AutoContext(Record):
     @property
     def stride(self) -> int:
         return self.features.stride
+
+    @property
+    def n_axes(self) -> int:
+        return len(self.neighborhood.aspect)
 
     def working_shape(self, shape: Shape) -> Shape:
         """Return the shape at which an image of ``shape`` is classified."""

@@ -14,10 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data import (
     LABEL_SUFFIXES,
+    NO_VOLUMES,
     Images,
     ImageSequence,
     as_items,
     check_images,
+    count_axes,
     is_path,
 )
 from ..._trees import Forest
@@ -203,6 +205,8 @@ class BagOfSemanticTextons(
         if y is not None and not images.is_table and _labels_whole_images(y):
             y = _spread_labels(y, images)
             forest.set_params(ignore_label=-1)
+        elif count_axes(images, y) == 3:
+            raise ValueError(f"y holds the labels of volumes. {NO_VOLUMES}")
         return forest.fit(images, y)
 
     def _check_fitted_state(self) -> None:
@@ -223,6 +227,8 @@ def _thaw(frozen: FrozenEstimator) -> TextonForest:
             f"{type(frozen.estimator).__name__}."
         )
     check_is_fitted(forest)
+    if len(forest.spacing_) == 3:
+        raise ValueError(f"The frozen forest was fitted on volumes. {NO_VOLUMES}")
     return copy(forest)
 
 

@@ -16,6 +16,7 @@ N_JUDGED, N_CHECKED = 2**15, 2**12  # cells that choose offsets, and that check 
 # Of the shift to the images' shares. The first holds unless another gives held-out
 # scribbles a clearly better mean IoU, as when they cover the images evenly.
 FACTORS, TOLERANCE = (1, 0.7, 0.4, 0), 0.02
+VOLUME_TRUST = 0.5  # its few objects span many blocks, so held-out cells seem too easy
 STEPS = 1, 1, 0.5, 0.5, 0.25  # of the search for each offset
 
 
@@ -30,10 +31,13 @@ def offsets_by_share(
     stride, lines = runner.model.stride, []
     step = max(cells.grids.prod(axis=1, dtype=int).sum() // N_JUDGED, 1)
     for k, crop in enumerate(crops):  # whole rows, which trees go down the fastest
-        is_seen = np.zeros(crop.classes.shape, bool)
-        is_seen[min(step, len(is_seen)) // 2 :: step] = True
+        is_seen = np.zeros(cells.grids[k], bool)
+        height = crop.classes.shape[-2]
+        # In a volume, a step that divides the height would meet one row of every slice.
+        own = step + (len(is_seen) > height and math.gcd(step, height) > 1)
+        is_seen[min(own, len(is_seen)) // 2 :: own] = True
         if crop.missing is not None:
-            is_seen &= ~crop.missing[::stride, ::stride]
+            is_seen &= ~crop.missing[..., ::stride, ::stride].reshape(is_seen.shape)
         rows, cols = np.divmod(np.flatnonzero(is_seen), cells.grids[k, 1])
         lines.append((np.full_like(rows, k), rows, cols))
     anywhere = stage.vote(*runner.open(*np.hstack(lines)))
@@ -64,7 +68,7 @@ def offsets_by_iou(
             tried = offsets[k] + np.array([0, -step, step])
             gains = [judge(np.where(lead + each > 0, k, rival)) for each in tried]
             offsets[k] = tried[np.argmax(gains)]
-    return offsets
+    return offsets * np.float32(1 if runner.model.n_axes == 2 else VOLUME_TRUST)
 
 
 def _score_held_out(

@@ -1,10 +1,11 @@
 """The labelled cells of the training crops, and draws from them."""
 
-from collections.abc import Sequence
+import math
 
 import numpy as np
 from numpy.random import Generator
 
+from ..._data import Shape
 from ..._utils import thread_map
 from .._sampling import count_classes, count_samples, draw_evenly, weighted_quotas
 from ._crops import TrainingCrop
@@ -12,6 +13,11 @@ from ._folds import N_FOLDS
 
 MIN_SEEN = 1 / 4  # of a class: one that lives in a fold would be lost by holding it out
 N_PLACES = 1000  # cells of a class; a class in more places than this is everywhere
+
+
+def fold_grid(grid: Shape) -> tuple[int, int]:
+    """Return the rows and columns of samples: slices lie one below the other."""
+    return math.prod(grid[:-1]), grid[-1]
 
 
 class LabelledCells:
@@ -27,7 +33,8 @@ class LabelledCells:
             return crop.classes.take(cells), cells, folds.take(cells)
 
         parts = thread_map(collect, crops, n_jobs)
-        self.grids = np.array([crop.classes.shape for crop in crops], np.int32)
+        self.grids = np.array([fold_grid(c.classes.shape) for c in crops], np.int32)
+        self._heights = np.array([crop.classes.shape[-2] for crop in crops])
         self.starts = np.cumsum([0] + [len(part[0]) for part in parts])
         classes, self.cells, self.folds = map(np.concatenate, zip(*parts, strict=True))
         if len(classes) == 0:
@@ -69,13 +76,14 @@ class LabelledCells:
         classes = np.repeat(np.arange(len(quotas), dtype=np.int32), quotas)
         return np.concatenate(drawn), classes
 
-    def count_places(self, sides: Sequence[float]) -> np.ndarray:
-        """Return, for each side in cells, the blocks that each class is in, summed."""
+    def count_places(self, sides: np.ndarray) -> np.ndarray:
+        """Return, for each shape of block, the blocks that each class is in, summed."""
         some = [members[:: len(members) // N_PLACES + 1] for members in self.by_class]
         crops, rows, cols = self.locate(np.concatenate(some))
+        slices, rows = np.divmod(rows, self._heights[crops])
         crops += np.repeat(np.arange(len(some)) * len(self.grids), list(map(len, some)))
         blocks = [
-            (crops << 40) + (rows // side << 20) + cols // side
-            for side in np.ceil(sides).astype(np.int64)
+            (crops << 44) + (slices // deep << 32) + (rows // tall << 16) + cols // wide
+            for deep, tall, wide in np.ceil(sides).clip(1).astype(np.int64)
         ]
         return np.array([len(np.unique(each)) for each in blocks])

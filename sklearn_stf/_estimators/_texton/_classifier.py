@@ -1,6 +1,6 @@
 """The semantic texton forest, as a scikit-learn estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -15,10 +15,12 @@ from ..._data import (
     Images,
     ImageSequence,
     Labels,
+    Margin,
     Region,
     Shape,
     Survey,
     central_pixels,
+    count_axes,
     crop_to_labels,
 )
 from ..._features import TileReader
@@ -114,6 +116,11 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         training images do, as a photo does, and is worked at their size. With "pixel"
         its pixels are as large as theirs, as in tiles of a slide or a map. "auto" is
         "frame" for RGB images whose classes favour the same parts of the frame.
+    spacing : tuple of float, default=None
+        The size of a voxel along each axis, in any one unit. Probes, boxes and filters
+        reach equally far along each; lengths count the shorter side of a slice's
+        pixels. None takes what the files of :ref:`volumes <volumes>` declare, or else
+        equal sides.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels. Negative ids always are. "auto" adds none, and
         refuses a 255 or a canvas that may be :ref:`no class <data>`.
@@ -136,6 +143,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         The stride in use.
     scale_ : str
         The scale in use.
+    spacing_ : tuple of float
+        The spacing in use. It has three numbers if the samples are volumes.
     model_ : object
         The trees and the features that they probe, for estimators that wrap this one.
         Its layout may change between releases; `describe_splits` does not.
@@ -176,6 +185,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         "image_prior": ["boolean", AUTO],
         "rgb": ["boolean", AUTO],
         "scale": [StrOptions({"auto", "frame", "pixel"})],
+        "spacing": ["array-like", None],
         "ignore_label": IGNORE_LABEL,
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -185,6 +195,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     radius_: int | float
     stride_: int
     scale_: str
+    spacing_: tuple[float, ...]
     _n_trees: int
     _typical_shape: tuple[int, ...]
 
@@ -209,6 +220,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         image_prior: bool | str = "auto",
         rgb: bool | str = "auto",
         scale: str = "auto",
+        spacing: Sequence[float] | None = None,
         ignore_label: int | str = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -231,6 +243,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         self.image_prior = image_prior
         self.rgb = rgb
         self.scale = scale
+        self.spacing = spacing
         self.ignore_label = ignore_label
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -277,7 +290,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         Parameters
         ----------
         X, y : array-like, list of arrays or paths, or ImageSequence
-            The images, and one label map for each.
+            The images, and one label map for each. Maps of three axes make the samples
+            volumes, ``(Z, H, W)`` or ``(Z, H, W, C)``.
 
         Returns
         -------
@@ -333,9 +347,10 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         like = np.empty(self._n_trees, np.int32)
 
         def paint(leaves: Callable[[Region], np.ndarray], band: Region) -> np.ndarray:
-            rows, cols = (np.arange(size) // self.model_.stride for size in band.shape)
-            unneeded = [(0, 0), (0, 0), (0, len(like) - len(first_leaves))]
-            return np.pad(leaves(band) - first_leaves, unneeded)[rows][:, cols]
+            rows, cols = (np.arange(n) // self.model_.stride for n in band.face.shape)
+            unneeded = [(0, 0)] * len(band.shape) + [(0, len(like) - len(first_leaves))]
+            found = np.pad(leaves(band) - first_leaves, unneeded)
+            return found.take(rows, axis=-3).take(cols, axis=-2)
 
         def textons(images: Images, i: int) -> np.ndarray:
             reader = self._open(images, i)
@@ -365,7 +380,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
             of the information gain as ``importance``, and the columns ``channel_a``,
             ``x_a``, ``y_a`` and ``radius_a`` of its first probe, with the like for
             ``b``, which repeats ``a`` in a ``"value"``. Offsets and radii are in
-            pixels, for a training image of the median size.
+            pixels, for a training image of the median size. Volumes add ``z_a`` and
+            ``z_b``, in slices.
         """
         check_is_fitted(self)
         model = self.model_
@@ -381,8 +397,10 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         }
         for side in "ab":
             splits[f"channel_{side}"] = names[nodes[side]["channel"]]
-            splits[f"x_{side}"] = offsets[nodes[side]["col_slot"]]
-            splits[f"y_{side}"] = offsets[nodes[side]["row_slot"]]
+            splits[f"x_{side}"] = offsets[2, nodes[side]["col_slot"]]
+            splits[f"y_{side}"] = offsets[1, nodes[side]["row_slot"]]
+            if self._n_axes == 3:
+                splits[f"z_{side}"] = offsets[0, nodes[side]["row_slot"]]
             splits[f"radius_{side}"] = radii[nodes[side]["row_slot"]]
         gains = nodes["gain"].astype(float)
         return pd.DataFrame(splits | {"importance": gains / gains.sum()})
@@ -392,6 +410,10 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         n_grown = len(stages[0].forest.roots) if stages else np.inf
         if self.classes_.shape != shape or not n_grown <= self._n_trees <= MAX_TREES:
             raise ValueError("The classes do not fit the trees.")
+
+    @property
+    def _n_axes(self) -> int:
+        return self.model_.n_axes
 
     def _keeps_rows_apart(self) -> bool:
         return self.model_.is_pointwise
@@ -406,7 +428,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         )
         return (X, y) if sees_frame else crop_to_labels(X, y, self.ignore_label)
 
-    def _reach(self, shape: Shape) -> int:
+    def _reach(self, shape: Shape) -> Margin:
         model = self.model_
         if model.working_shape(shape) != shape:
             reason = "it resizes the whole image. Fit it with scale='pixel'"
@@ -427,17 +449,18 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any) -> tuple[Images, dict[int, HeldOut]]:
         """Fit, and return for each image used how to predict it as if it were new."""
         encode_feature_types(self.feature_type)  # a mistake shows before any reading
-        images, labels = self._check_training_data(X, y)
+        images, labels = self._check_training_data(X, y, count_axes(X, y))
         labels, homes = labels.merge_repeats()
         given = self.get_params() | (POINTWISE if images.is_table else {})
         rgb = (self.rgb == "auto" and "chroma" in self.cues) or self.rgb
-        survey = Survey(images, self.value_range_).with_curves(labels).with_rgb(rgb)
+        survey = Survey(images, self.value_range_).with_spacing(self.spacing)
+        survey = survey.with_curves(labels).with_rgb(rgb)
         params = _policy.resolve(given, survey, labels)
         self.value_range_, self.scale_ = survey.value_range, params.scale
-        self.cues_ = params.cues
+        self.cues_, self.spacing_ = params.cues, survey.spacing
         self.stride_, self.radius_ = params.stride, params.radius
         self._n_trees = int(params.n_estimators)
-        self._typical_shape = _policy.typical_shape(labels)
+        self._typical_shape = params.typical_shape
         model = _policy.plan_model(params, survey, labels)
         self.model_, unseen = self._train(model, params, labels)
         return images, unseen | {i: unseen[k] for i, k in homes.items() if k in unseen}

@@ -1,14 +1,14 @@
 """The training set in memory: planes and labels of images, or of parts of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from ..._data import Labels, Region, central_pixels
+from ..._data import Labels, Region, Shape, central_pixels, enclose, in_slices, pick
 from ..._features import FeatureMaps, TileReader
 from .._sampling import count_classes
 from ._augmentation import alter
@@ -19,7 +19,8 @@ from ._policy import typical_shape
 from ._prior import Moments
 
 PLANE_BUDGET = 1.75 * 2**30  # bytes; fixed, so that no setting changes the model
-TILE = 256  # cells; an image too large for its share is seen through such tiles
+# Cells of the tiles through which an image, or a volume, is seen if it is too large.
+TILES = {2: (256, 256), 3: (32, 128, 128)}
 MAX_COPIES = 2000  # the prior inverts a matrix of this side
 
 
@@ -43,7 +44,10 @@ class Cropper:
         footprint = Footprint(model, typical_shape(labels))
         budget = PLANE_BUDGET / footprint.bytes_per_pixel
         order, sizes = _covering_order(labels.counts, rng), labels.shapes.prod(axis=1)
-        least = np.minimum(sizes, (TILE * model.stride + 2.0 * footprint.halo(1)) ** 2)
+        n_axes = labels.images.n_axes
+        self._sides = np.multiply(TILES[n_axes], in_slices(model.stride, n_axes))
+        extents = self._sides + 2 * np.array(footprint.halo(1).along(n_axes))
+        least = np.minimum(labels.shapes, extents).prod(axis=1)
         copies = [(i, False) for i in order]
         copies += [(i, True) for i in order if params.augment]
         n_fitting = np.count_nonzero(np.cumsum([least[i] for i, _ in copies]) <= budget)
@@ -69,29 +73,20 @@ class Cropper:
         compute, halo = partial(footprint.compute, reader), footprint.halo(1)
         read_classes = lru_cache(maxsize=1)(self._labels.open(i, reader.source))
 
-        def choose_regions() -> list[Region]:
-            if math.prod(shape) <= self._max_pixels:
-                return [Region.whole(shape)]
-            tiles = Region.whole(shape).split([TILE * stride] * len(shape))
-            counts = np.array([count_classes(read_classes(each), n) for each in tiles])
-            n_fitting = self._max_pixels // (TILE * stride + 2 * halo) ** 2
-            n_tiles = int(max(n_fitting, counts.any(axis=0).sum()))
-            return [tiles[k] for k in _covering_order(counts, rng)[:n_tiles]]
-
         measured = None
         for is_altered in self.copies[i]:
             if moments and not moments.is_sampled(shape, stride):
                 measured = None  # windows of a larger image would ignore the alteration
-            for region in choose_regions():
+            for region in self._choose_regions(footprint, read_classes, shape, rng):
                 tile = reader.read(footprint.surround(region, halo))
                 classes = np.full(tile.region.shape, -1, np.int16)
                 classes[region.within(tile.region).slices] = read_classes(region)
                 if tile.missing is not None:
                     classes[tile.missing] = -1
-                rows, cols = map(np.arange, *tile.region)
+                rows, cols = map(np.arange, *tile.region.face)
                 if is_altered:
                     tile, y, x = alter(tile, reader, stride, rng)
-                    classes, rows, cols = classes[y][:, x], rows[y], cols[x]
+                    classes, rows, cols = pick(classes, y, x), rows[y], cols[x]
                 is_planar = model.neighborhood.is_planar
                 maps = model.features.compute(tile, reader.n_jobs, is_planar)
                 if moments and measured is None:
@@ -101,6 +96,29 @@ class Cropper:
                 folds = cell_folds(fold, origins, shape, stride)
                 cells = _cell_classes(classes, stride, n)
                 yield TrainingCrop(i, maps, cells, folds, measured, tile.missing)
+
+    def _choose_regions(
+        self, footprint: Footprint, read_classes: Callable, shape: Shape, rng: Generator
+    ) -> list[Region]:
+        """Return the image or, if it is too large, boxes around labels that fit."""
+        if math.prod(shape) <= self._max_pixels:
+            return [Region.whole(shape)]
+        boxes, counts = [], []
+        for tile in Region.whole(shape).split(self._sides.tolist()):
+            if box := enclose((classes := read_classes(tile)) >= 0):
+                boxes.append(box.shift(tile.start))
+                counts.append(count_classes(classes, self._model.n_classes))
+
+        def cost(box: Region) -> int:
+            return math.prod(footprint.surround(box, footprint.halo(1)).shape)
+
+        starts, stops = np.transpose(boxes, (1, 0, 2))
+        around_all = Region(tuple(starts.min(0).tolist()), tuple(stops.max(0).tolist()))
+        if cost(around_all) <= self._max_pixels:
+            return [around_all]
+        boxes = [boxes[k] for k in _covering_order(np.array(counts), rng)]
+        n_fitting = np.sum(np.cumsum([*map(cost, boxes)]) <= self._max_pixels)
+        return boxes[: max(n_fitting, np.any(counts, axis=0).sum())]
 
 
 def _covering_order(counts: np.ndarray, rng: Generator) -> list[int]:
@@ -114,10 +132,10 @@ def _cell_classes(classes: np.ndarray, stride: int, n_classes: int) -> np.ndarra
     """Give each cell the class of its central pixel, and lose no class between them."""
     if stride == 1:
         return classes
-    rows, cols = (central_pixels(n, stride) for n in classes.shape)
-    cells = classes[rows][:, cols]
+    rows, cols = (central_pixels(n, stride) for n in classes.shape[-2:])
+    cells = pick(classes, rows, cols)
     before, after = (count_classes(each, n_classes) > 0 for each in (classes, cells))
     for index in np.flatnonzero(before & ~after):
-        rows, cols = np.nonzero(classes == index)
-        cells[rows // stride, cols // stride] = index
+        *slices, rows, cols = np.nonzero(classes == index)
+        cells[*slices, rows // stride, cols // stride] = index
     return cells

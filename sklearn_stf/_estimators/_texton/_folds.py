@@ -32,12 +32,15 @@ def assign_folds(images: list[int], labels: Labels, rng: np.random.Generator) ->
 def cell_folds(
     fold: int | None, pixels: Sequence[np.ndarray], shape: Shape, stride: int
 ) -> Folds:
-    """Return the folds of cells, given their rows and columns in the original image."""
+    """Return the folds of cells, given their rows and columns in the original image.
+
+    A block goes through all slices, since neighbouring ones are much alike.
+    """
     if fold != BY_BLOCK:
         return fold
     # A small image has smaller blocks: a lone block could not be held out.
     rows, cols = (
         at // stride // min(BLOCK, -(size // (-2 * stride))) % 2
-        for at, size in zip(pixels, shape, strict=True)
+        for at, size in zip(pixels, shape[-2:], strict=True)
     )
     return np.add.outer(2 * rows, cols).astype(np.int8)

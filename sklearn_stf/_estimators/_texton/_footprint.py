@@ -2,7 +2,7 @@
 
 import math
 
-from ..._data import Region, Shape
+from ..._data import Margin, Region, Shape
 from ..._features import FeatureMaps, TileReader
 from ._auto_context import AutoContext
 
@@ -19,8 +19,10 @@ class Footprint:
         self._features, self._shape = model.features, shape
         self._is_planar = model.neighborhood.is_planar
         # Two cells allow for interpolation; a coarser grid rounds a box out to its own.
-        self._feature_halo = 2 * stride + model.features.halo(shape)
-        self.stage_halo = (max(s.reach for s in sizes) + 2 * (max(cells) - 1)) * stride
+        self._feature_halo = model.features.halo(shape) + 2 * stride
+        reaches = [size.reach for size in sizes]
+        widest = max(each.pixels for each in reaches) + 2 * (max(cells) - 1)
+        self.stage_halo = Margin(widest * stride, max(each.slices for each in reaches))
         steps = [max(size.step // n, 1) * n * stride for size in sizes for n in cells]
         self.alignment = math.lcm(model.features.alignment, *steps)
         n_planes = sum(len(group.names) / group.step**2 for group in groups)
@@ -28,14 +30,16 @@ class Footprint:
         # Of a pixel's planes, boxes and scores.
         self.bytes_per_pixel = planes + (4 * model.n_classes + INDEX_BYTES) / stride**2
 
-    def halo(self, n_stages: int) -> int:
+    def halo(self, n_stages: int) -> Margin:
         """Return how far away the image can affect a pixel's result."""
-        return self._feature_halo + n_stages * self.stage_halo
+        return self._feature_halo + self.stage_halo * n_stages
 
-    def surround(self, region: Region, halo: int) -> Region:
+    def surround(self, region: Region, halo: int | Margin) -> Region:
         """Add a halo to a region, and put it on the grids of the whole image."""
         return region.grow(halo, self._shape, self.alignment)
 
-    def compute(self, reader: TileReader, region: Region, halo: int = 0) -> FeatureMaps:
+    def compute(
+        self, reader: TileReader, region: Region, halo: int | Margin = 0
+    ) -> FeatureMaps:
         tile = reader.read(self.surround(region, halo))
         return self._features.compute(tile, reader.n_jobs, self._is_planar)

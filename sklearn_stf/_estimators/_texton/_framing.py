@@ -60,7 +60,7 @@ def at_full_size(inner: Predictor, reader: TileReader) -> Predictor:
         return ProbabilityMap(values, stride, target.start)
 
     cost = 2 * inner.cost / min(zoom, stride) ** 2 + 2 * reader.source.n_channels
-    return Predictor(reader, predict, cost, math.ceil(inner.halo * zoom))
+    return Predictor(reader, predict, cost, inner.halo * zoom)
 
 
 def rescale_region(region: Region, shape: Shape, other: Shape) -> Region:

@@ -8,8 +8,7 @@ import numpy as np
 from ..._data import Region
 from ..._features import TileReader
 from ..._trees import Samples
-from .._prediction import Predictor
-from .._probability_map import ProbabilityMap
+from .._prediction import Predictor, Scores, on_cells
 from ._auto_context import AutoContext
 from ._folds import HeldOut, cell_folds
 from ._footprint import Footprint
@@ -21,30 +20,32 @@ NEW_IMAGE = HeldOut()
 def class_predictor(
     model: AutoContext, reader: TileReader, held_out: HeldOut = NEW_IMAGE
 ) -> Predictor:
-    """Return what makes a `ProbabilityMap` of any region."""
+    """Return what makes the `Scores` of any region."""
     shape, stride, stages = reader.shape, model.stride, model.stages
     footprint, prior = Footprint(model, shape), held_out.prior
     compute, halo = partial(footprint.compute, reader), footprint.halo(len(stages))
 
-    def predict(region: Region) -> ProbabilityMap:
+    def predict(region: Region) -> Scores:
         nonlocal prior
         crop = compute(region, halo)
         if model.prior and prior is None:
             measured = model.prior.moments.measure(compute, shape, stride, crop)
             prior = model.prior.predict(measured)
-        pixels = [np.arange(*ends, stride) for ends in zip(*crop.region, strict=True)]
+        pixels = [
+            np.arange(*ends, stride) for ends in zip(*crop.region.face, strict=True)
+        ]
         folds = cell_folds(held_out.fold, pixels, shape, stride)
         # One more cell all round, to interpolate from.
         target = region.grow(stride if stride > 1 else 0, shape, stride)
         runner = StageRunner(model, [crop], reader.n_jobs)
         for n_later, stage in zip(reversed(range(len(stages))), stages, strict=True):
-            needed = target.grow(n_later * footprint.stage_halo, shape)
+            needed = target.grow(footprint.stage_halo * n_later, shape)
             cells = needed.within(crop.region).cells(stride)
             runner.run(0, stage, prior, folds, cells)
             if n_later:
                 runner.add_context(0, stage)
         values = runner.proba(0, stages[-1], cells.slices)
-        return ProbabilityMap(values, stride, target.start)
+        return on_cells(values, stride, target.start)
 
     # A pixel's values, bytes and colours; a cell's probabilities, twice over.
     extra = 3 * reader.source.n_channels + 8 * model.n_classes / stride**2
@@ -52,7 +53,7 @@ def class_predictor(
 
 
 def texton_predictor(model: AutoContext, reader: TileReader) -> Predictor:
-    """Return what finds a region's first-stage leaves, as (cells, cells, n_trees)."""
+    """Return what finds a region's first-stage leaves, as (*cells, n_trees)."""
     forest, stride = model.stages[0].forest, model.stride
     footprint, n_trees = Footprint(model, reader.shape), len(forest.roots)
 

@@ -3,14 +3,15 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ..._data import Labels, Survey, central_pixels
-from ..._features import CUES, Context, FeatureSet, Neighborhood, Pyramid
+from ..._data import Labels, Survey, central_pixels, pick
+from ..._features import CUES, Context, FeatureSet, Neighborhood, Pyramid, cell_sides
 from ..._features._neighborhood import radius_in_pixels
 from ..._trees._levels import MAX_OBLIVIOUS_DEPTH
 from .._sampling import count_classes
@@ -27,6 +28,10 @@ MIN_LABELLED_CELLS = 50_000  # from which more samples add little
 MIN_SURVIVAL, MIN_SCENE_SURVIVAL = 0.98, 0.88
 N_JUDGED, JUDGED_SIDE = 24, 100  # maps, and pixels across, that tell the survival
 MAX_CONTEXT_CLASSES = 24  # more planes would crowd the image's own out of the draws
+MAX_DEPTH = 12  # slices either side of a box
+# A box that is nearly as deep as its volume is the same in all slices, and so lets the
+# trees learn places in it.
+DEPTH_IN_BOXES = 4
 PATCH_SIZE = 4  # cells
 DENSE_RATE, SCRIBBLE_RATE = 0.4, 0.25  # scribbles are soon learned, and want many trees
 
@@ -45,8 +50,9 @@ CELLS = PIXELS | {
 
 
 def typical_shape(labels: Labels) -> tuple[int, ...]:
-    """Return the median of the images' shorter sides, and of their longer ones."""
-    return tuple(np.median(np.sort(labels.shapes), axis=0).astype(int).tolist())
+    """Return the median of any depths, of the shorter sides and of the longer ones."""
+    shapes = np.c_[labels.shapes[:, :-2], np.sort(labels.shapes[:, -2:])]
+    return tuple(np.median(shapes, axis=0).astype(int).tolist())
 
 
 def has_many_images(labels: Labels) -> bool:
@@ -54,7 +60,7 @@ def has_many_images(labels: Labels) -> bool:
 
 
 def is_dense(labels: Labels) -> bool:
-    sizes = labels.shapes[labels.counts.any(axis=1)].prod(axis=1)
+    sizes = labels.areas[labels.counts.any(axis=1)]
     return bool(labels.counts.sum() >= DENSE * sizes.sum())
 
 
@@ -69,7 +75,12 @@ def resolve(
             setattr(own, name, value)
 
     dense, shape = is_dense(labels), typical_shape(labels)
-    framed = dense and is_framed(labels)
+    own.typical_shape, is_volume = shape, len(shape) == 3
+    if is_volume and (own.scale == "frame" or own.image_prior not in ("auto", False)):
+        raise ValueError(
+            "scale='frame' and image_prior=True are for photos, and X holds volumes."
+        )
+    framed = dense and not is_volume and is_framed(labels)
     default("scale", "frame" if framed and survey.value_range.is_rgb else "pixel")
     # Only in scenes can position and the whole image be learned, not just memorised.
     own.are_scenes = are_scenes = framed and has_many_images(labels)
@@ -85,6 +96,11 @@ def resolve(
     sizes = FREE if not own.is_oblivious else CELLS if stride > 1 else PIXELS
     if are_scenes:
         sizes = sizes | {"radius": CELLS["radius"]}
+    own.max_slices = None
+    if is_volume and own.radius == "auto":
+        own.max_slices = (shape[0] - 1) // DEPTH_IN_BOXES
+        sides = cell_sides(survey.aspect, stride)
+        sizes = sizes | {"radius": _shrink_radius(int(sizes["radius"]), sides[0])}
     for name, value in sizes.items():
         default(name, value * stride if name == "radius" else value)
     own.balance = None
@@ -116,8 +132,13 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
     """Lay down what a pixel's probes can see, in a model that has no trees yet."""
     stride, kind = params.stride, Pyramid if params.is_oblivious else Neighborhood
     boxes = kind.plan(
-        stride, int(params.patch_size), params.radius, typical_shape(labels)
+        stride,
+        int(params.patch_size),
+        params.radius,
+        typical_shape(labels),
+        survey.aspect,
     )
+    boxes = replace(boxes, max_slices=params.max_slices)
     commonest = np.argsort(-labels.counts.sum(axis=0), kind="stable")
     classes = np.sort(commonest[: MAX_CONTEXT_CLASSES if params.n_stages > 1 else 0])
     if params.is_oblivious and "filters" in params.cues:  # which still see all bands
@@ -128,6 +149,13 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
     return AutoContext(features, context, boxes, len(commonest), None, (), None, area)
 
 
+def _shrink_radius(radius: int, thickness: float) -> int:
+    """Halve a radius until its box spans few slices, for a halo grows in its cube."""
+    while radius > MAX_DEPTH * thickness and radius % 2 == 0:
+        radius //= 2
+    return radius
+
+
 def _choose_stride(labels: Labels, largest: float, are_scenes: bool) -> int:
     """Return the largest cell that leaves enough samples and keeps thin structures.
 
@@ -135,7 +163,7 @@ def _choose_stride(labels: Labels, largest: float, are_scenes: bool) -> int:
     """
     largest = min(
         largest,
-        typical_shape(labels)[0] / MIN_CELLS_ACROSS,
+        typical_shape(labels)[-2] / MIN_CELLS_ACROSS,
         np.sqrt(labels.counts.sum() / MIN_LABELLED_CELLS),
     )
     if largest < 2 or not is_dense(labels):
@@ -146,15 +174,15 @@ def _choose_stride(labels: Labels, largest: float, are_scenes: bool) -> int:
     for i in labelled[:: -(len(labelled) // -N_JUDGED)]:
         raw = labels[i]
         # An odd spacing meets every position within a cell.
-        rows, cols = (np.arange(0, n, n // JUDGED_SIDE | 1) for n in raw.shape)
-        truth = labels.encode(raw[rows][:, cols])
+        rows, cols = (np.arange(0, n, n // JUDGED_SIDE | 1) for n in raw.shape[-2:])
+        truth = labels.encode(pick(raw, rows, cols))
         totals[0] += count_classes(truth, totals.shape[1])
         for k, stride in enumerate(strides, 1):
             y, x = (
                 central_pixels(n, stride)[at // stride]
-                for at, n in zip((rows, cols), raw.shape, strict=True)
+                for at, n in zip((rows, cols), raw.shape[-2:], strict=True)
             )
-            kept = truth == labels.encode(raw[y][:, x])
+            kept = truth == labels.encode(pick(raw, y, x))
             totals[k] += count_classes(truth[kept], totals.shape[1])
     if not (seen := totals[0] > 0).any():
         return 1

@@ -19,6 +19,7 @@ from ..._trees import Forest, Samples
 from ..._trees._leaves import softmax
 from ..._utils import count_threads, thread_map
 from ._auto_context import AutoContext
+from ._cells import fold_grid
 from ._folds import Folds
 from ._stage import Stage
 
@@ -58,13 +59,15 @@ class StageRunner:
         self, owners: np.ndarray, rows: np.ndarray, cols: np.ndarray
     ) -> tuple[Samples, np.ndarray]:
         """Return cells of any crops as samples, and the next stage's first scores."""
-        origins = np.cumsum(self._grids, axis=0) - self._grids
+        grids = np.array([fold_grid(grid) for grid in self._grids])
+        origins = np.cumsum(grids, axis=0) - grids
         at = np.add([rows, cols], origins[owners].T).astype(np.int32, order="C")
         scores = np.zeros((len(owners), self.model.n_classes), np.float32)
         if self.scores[0] is not None:
             ends = np.cumsum(np.bincount(owners, minlength=len(origins)))
             runs = np.split(np.argsort(owners, kind="stable"), ends[:-1])
             for previous, own in zip(self.scores, runs, strict=True):
+                previous = previous.reshape(-1, *previous.shape[-2:])
                 scores[own] = self.model.trust * previous[rows[own], cols[own]]
         return self.planes.at(*at), scores
 
@@ -75,7 +78,7 @@ class StageRunner:
         step, previous, grid = stage.step, self.scores[i], self._grids[i]
         is_boosted, n_classes = stage.vote_unit is not None, self.model.n_classes
         if is_boosted and previous is not None:
-            scores = self.model.trust * previous[::step, ::step]
+            scores = self.model.trust * previous[..., ::step, ::step, :]
         else:
             scores = np.zeros((*Region.whole(grid).cells(step).shape, n_classes), "f4")
 
@@ -85,8 +88,8 @@ class StageRunner:
         def vote(block: Region, samples: Samples) -> None:
             part = np.ascontiguousarray(scores[block.slices]).reshape(-1, n_classes)
             if isinstance(folds, np.ndarray):
-                own = folds[::step, ::step][block.slices].ravel()
-                stage.vote_by_fold(samples, part, own)
+                own = folds[::step, ::step][block.face.slices]
+                stage.vote_by_fold(samples, part, np.resize(own, len(part)))
             else:
                 stage.vote(samples, part, folds)
             if not np.may_share_memory(part, scores):
@@ -101,8 +104,10 @@ class StageRunner:
         elif prior is not None and previous is None:
             scores += prior
         if step > 1:  # a visited cell is the first of its step, and not the middle
-            covered = [step * n for n in scores.shape[:2]]
-            scores = stretch(scores, covered, 1, [*map(slice, grid)], (step - 1) / 2)
+            covered = [step * n for n in scores.shape[-3:-1]]
+            scores = stretch(
+                scores, covered, 1, [*map(slice, grid[-2:])], (step - 1) / 2
+            )
         self.scores[i] = scores
 
     def proba(self, i: int, stage: Stage, cells: Any = ...) -> np.ndarray:
@@ -115,7 +120,7 @@ class StageRunner:
     def add_context(self, i: int, stage: Stage) -> None:
         """Let the next stage probe what ``stage`` has predicted for crop ``i``."""
         planes = self.model.context.compute(self.proba(i, stage))
-        self._stacks[-1].fill(i, planes, -planes.shape[2], self.n_jobs)
+        self._stacks[-1].fill(i, planes, -planes.shape[-1], self.n_jobs)
 
     def map_blocks(
         self, function: Callable, i: int, cells: Region, step: int, forest: Forest
@@ -125,13 +130,21 @@ class StageRunner:
             1 if self.model.neighborhood.is_planar else FREE_TREE_COST
         )
         planes = self._address(slice(i, i + 1)) if len(self.scores) > 1 else self.planes
-        height, width = cells.shape
-        n_threads = count_threads(self.n_jobs, height * width * cost / THREAD_VOTES)
+        depth, height, width = (1, *cells.shape)[-3:]
+        n_threads = count_threads(
+            self.n_jobs, depth * height * width * cost / THREAD_VOTES
+        )
         wide = -(width // -max(width // max(planes.block_size // height, MIN_WIDTH), 1))
-        tall = min(max(planes.block_size // wide, 1), math.ceil(height / n_threads))
+        tall = min(
+            max(planes.block_size // wide, 1), math.ceil(depth * height / n_threads)
+        )
 
         def run(block: Region) -> None:
-            rows, cols = (step * at.astype("i4") for at in map(np.arange, *block))
+            *slices, rows, cols = (at.astype("i4") for at in map(np.arange, *block))
+            rows, cols = step * rows, step * cols
+            if slices:
+                rows = np.add.outer(slices[0] * self._grids[i][1], rows).ravel()
             function(block, planes.at(rows.repeat(len(cols)), np.tile(cols, len(rows))))
 
-        thread_map(run, cells.split((tall, wide)), n_threads)
+        sides = max(tall // height, 1), tall, wide
+        thread_map(run, cells.split(sides[-len(cells.shape) :]), n_threads)

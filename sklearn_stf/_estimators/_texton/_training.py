@@ -89,10 +89,8 @@ def _grow_groups(
     rate, least = params.learning_rate, params.min_samples_leaf
     candidates = None
     if boxes.is_planar:
-        sizes = boxes.sizes(cells.grids[0] * model.stride)
-        n_places = cells.count_places(
-            [(2 * s.radius + 1) / model.stride for s in sizes]
-        )
+        radii = np.c_[[size.radius for size in boxes.sizes(params.typical_shape)]]
+        n_places = cells.count_places((2 * radii + 1) / model.stride / boxes.sides)
         candidates = Candidates(groups, boxes, feature_types, n_places)
 
     def grow_group(task: tuple[int, Generator]) -> list[Tree]:

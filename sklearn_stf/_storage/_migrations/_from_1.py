@@ -10,7 +10,7 @@ Fields = dict[str, Any]
 
 # The values with which a refit reads images as format 1's release did.
 NEW_PARAMS: dict[str, Fields] = {
-    "SemanticTextonForestClassifier": {"rgb": True, "scale": "pixel"},
+    "SemanticTextonForestClassifier": {"rgb": True, "scale": "pixel", "spacing": None},
     "CSSRelabeler": {"rgb": True},
 }
 
@@ -75,12 +75,14 @@ def _take_state(name: str, attributes: Fields) -> Fields:
             state |= take(*segmenter, "cues_", "radius_", "stride_")
             state |= take("_n_trees", "_typical_shape")
             state |= {"model_": attributes.pop("_cascade"), "scale_": "pixel"}
+            state["spacing_"] = _tuple([1.0, 1.0])
         case "BagOfSemanticTextons":
             state |= take("estimator_")
         case "CSSRelabeler":
             state |= take(*segmenter, "estimator_")
             state["_refinement"] = _refinement(is_rgb=state["n_features_in_"] == 3)
             state["structure_"] = _record("Structure", reach=2**30, protection=None)
+            state |= dict.fromkeys(["spacing_", "_aspect"], _tuple([1.0, 1.0]))
         case "GeometricContextTransformer":
             state |= take("estimator_", "side_estimator_")
             state |= {"_method": _layout_method(), "_gradients": _oriented_gradients()}
@@ -163,6 +165,9 @@ def _pyramid(old: Fields) -> Fields:
         overhang=1,
         min_steps=1.5,
         max_step=64,
+        aspect=_tuple([1.0, 1.0]),
+        depth_slots=5,
+        max_slices=None,
     )
 
 

@@ -1,0 +1,23 @@
+"""The sides of a voxel, in pixels, by which a length becomes steps along each axis."""
+
+import numpy as np
+
+from .._utils import MAX_ASPECT
+
+Aspect = tuple[float, ...]
+SQUARE = 1.0, 1.0
+
+
+def is_aspect(aspect: Aspect) -> bool:
+    return len(aspect) in (2, 3) and min(aspect[-2:]) == 1 <= MAX_ASPECT * aspect[0]
+
+
+def cell_sides(aspect: Aspect, stride: int) -> np.ndarray:
+    """Return the depth, height and width of a cell, in strides. It is one slice."""
+    *thickness, height, width = aspect
+    return np.array([(*thickness, np.inf)[0] / stride, height, width])
+
+
+def doubling_gaps(sides: np.ndarray, n: int) -> np.ndarray:
+    """Return the cells along each of three axes that make 1, 2, 4... strides."""
+    return np.rint(2.0 ** np.c_[:n] / sides).astype(np.intp)

@@ -1,0 +1,178 @@
+"""Volumes in files, in chunks and in pictures."""
+
+from functools import cache
+
+import dask.array as da
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from volumes import balls_and_rods
+
+from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, predict_lazily
+from sklearn_stf._data._readers import open_image
+from sklearn_stf.datasets import load_segmentation_folder
+from sklearn_stf.io import read_image, read_labels, write_labels
+from sklearn_stf.plot import SegmentationDisplay
+
+X, Y = balls_and_rods(0, (9, 24, 36))
+BANDS = np.stack([X, ~X], axis=-1)
+IMAGEJ = {"imagej": True, "resolution": (1 / 0.5, 1 / 0.25)}
+OME = {"PhysicalSizeZ": 2000, "PhysicalSizeZUnit": "nm"}
+OME |= {"PhysicalSizeY": 0.25, "PhysicalSizeX": 0.5}
+SPACING = 2, 0.25, 0.5
+
+
+def forest(**params):
+    return SemanticTextonForestClassifier(4, max_samples=2000, random_state=0, **params)
+
+
+def save(path, pixels, axes="ZYX", kind="imagej", **options):
+    if kind == "imagej":
+        options |= IMAGEJ | {"metadata": {"axes": axes, "spacing": 2, "unit": "um"}}
+    elif kind == "ome":
+        options |= {"ome": True, "metadata": {"axes": axes, **OME}}
+    tifffile.imwrite(path, pixels, **options)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("expected", "stored", "options"),
+    [
+        (X, X, {}),
+        (X, X, {"truncate": True}),
+        (X, X, {"kind": "ome", "tile": (16, 16), "compression": "zlib"}),
+        (X, X, {"kind": None}),
+        (X, X, {"kind": None, "metadata": None}),
+        (BANDS, BANDS, {"kind": None, "photometric": "minisblack"}),
+        (BANDS, np.moveaxis(BANDS, -1, 1), {"axes": "ZCYX"}),
+        (BANDS, np.moveaxis(BANDS, -1, 0), {"axes": "CZYX", "kind": "ome"}),
+        (BANDS[..., [0, 1, 0]], BANDS[..., [0, 1, 0]], {"axes": "ZYXS"}),
+    ],
+)
+def test_a_stack_is_read_slices_first_and_bands_last(
+    expected, stored, options, tmp_path
+):
+    path = save(tmp_path / "a.tif", stored, **options)
+    assert_array_equal(read_image(path), expected, strict=True)
+    model = forest().fit([path], [Y])
+    assert_allclose(model.spacing_, SPACING if options.get("kind", True) else 1)
+    assert_array_equal(model.predict([path])[0], model.predict([expected])[0])
+    part = slice(2, 5), slice(3, 20), slice(17, 30)
+    assert_array_equal(open_image(path)[part], expected[part], strict=True)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".tif"])
+def test_a_narrow_volume_is_one_if_its_labels_say_so(suffix, tmp_path):
+    volume, labels = X.transpose(2, 1, 0), Y.transpose(2, 1, 0)
+    paths = tmp_path / f"x{suffix}", tmp_path / f"y{suffix}"
+    for path, values in zip(paths, (volume, labels), strict=True):
+        (np.save if suffix == ".npy" else tifffile.imwrite)(path, values)
+    expected = forest().fit([volume], [labels]).predict([volume])[0]
+    model = forest().fit(paths[:1], paths[1:])
+    assert_array_equal(model.predict(paths[:1])[0], expected)
+
+
+def test_the_parameter_overrules_the_file(tmp_path):
+    model = forest(spacing=(1, 1, 1)).fit([save(tmp_path / "a.tif", X)], [Y])
+    assert model.spacing_ == (1, 1, 1)
+
+
+def test_a_folder_may_hold_volumes(tmp_path):
+    for name, values in ("images", X), ("labels", Y):
+        (tmp_path / name).mkdir()
+        save(tmp_path / name / "a.tif", values)
+    folder = load_segmentation_folder(tmp_path / "images", tmp_path / "labels")
+    model = forest().fit(folder.data, folder.target)
+    assert_allclose(model.spacing_, SPACING)
+    assert model.score(folder.data, folder.target) > 0.8
+
+
+def test_a_file_must_have_the_axes_of_its_labels(tmp_path):
+    with pytest.raises(ValueError, match=r"a.tif.*multi-page volume.*take volumes"):
+        forest().fit([save(tmp_path / "a.tif", X)], [Y[0]])
+    with pytest.raises(ValueError, match=r"b.tif.*one image"):
+        forest().fit([save(tmp_path / "b.tif", X, axes="CYX")], [Y])
+    with pytest.raises(ValueError, match=r"c.tif.*axes 'TYX'"):
+        read_image(save(tmp_path / "c.tif", X, axes="TYX"))
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.ome.tif", "a.zarr"])
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+@pytest.mark.parametrize("chunks", [None, (4, 10, 36)])
+def test_labels_and_spacing_make_the_round_trip(name, kind, chunks, tmp_path):
+    labels = np.where(X > 200, -1, Y.astype(np.int16) * 150)
+    given = da.from_array(labels, chunks) if chunks else labels
+    write_labels(path := tmp_path / name, given, save(tmp_path / "x.tif", X, kind=kind))
+    assert_array_equal(read_labels(path), labels)
+    assert_allclose(forest().fit([path], [Y]).spacing_, SPACING)
+    if name != "a.zarr":
+        with tifffile.TiffFile(path) as file:
+            assert (file.is_ome, file.is_imagej) == ("ome" in name, "ome" not in name)
+            assert file.series[0].axes == "ZYX"
+
+
+def test_what_cannot_be_written_leaves_nothing(tmp_path):
+    like = save(tmp_path / "x.tif", X[1:])
+    with pytest.raises(ValueError, match="PNG cannot hold a volume"):
+        write_labels(tmp_path / "a.png", Y)
+    with pytest.raises(ValueError, match="same depth"):
+        write_labels(tmp_path / "a.tif", Y, like=like)
+    assert [*tmp_path.iterdir()] == [like]
+
+
+@cache
+def fitted(name):
+    near = {"radius": 3, "n_stages": 1, "spacing": (2, 1, 1)}
+    models = {
+        "forest": forest(**near | {"n_stages": 2}),
+        "relabeler": CSSRelabeler(forest(**near, cues="color", stride=2), reach=4),
+        "pipeline": make_pipeline(*[forest(**near, cues="color") for _ in "ab"]),
+    }
+    return models[name].fit([X / 255], [Y])
+
+
+@pytest.mark.parametrize("name", ["forest", "relabeler", "pipeline"])
+@pytest.mark.parametrize("chunks", [(7, 30, 70), (33, 200, 19)])
+@pytest.mark.parametrize("proba", [False, True])
+def test_lazy_predictions_are_those_in_memory(name, chunks, proba):
+    volume = np.tile(X / 255, (6, 1, 5))
+    volume[20:24, 5:9, 60:90] = np.nan
+    model = fitted(name)
+    expected = (model.predict_proba if proba else model.predict)([volume])[0]
+    lazy = predict_lazily(model, da.from_array(volume, chunks), proba)
+    assert lazy.npartitions > 1
+    assert_array_equal(lazy.compute(), expected, strict=True)
+
+
+def test_a_stack_goes_from_disk_to_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr("sklearn_stf._estimators._lazy.CHUNK_SIDES", {3: (20, 24, 24)})
+    path = save(tmp_path / "x.tif", volume := np.tile(X, (6, 1, 1)))
+    write_labels(
+        tmp_path / "y.tif", predict_lazily(fitted("relabeler"), path), like=path
+    )
+    expected = fitted("relabeler").predict([volume])[0]
+    assert_array_equal(read_labels(tmp_path / "y.tif"), expected)
+
+
+def test_a_volume_is_shown_as_three_slices_in_proportion(tmp_path):
+    path = save(tmp_path / "x.tif", X)
+    display = SegmentationDisplay.from_predictions(path, Y, center=(2, 5, 7))
+    assert [ax.get_title() for ax in display.ax_] == ["z = 2", "y = 5", "x = 7"]
+    assert [ax.get_aspect() for ax in display.ax_] == [0.5, 4, 8]
+    for ax, at in zip(display.ax_, np.s_[2, np.s_[:, 5], np.s_[..., 7]], strict=True):
+        grey, tint = (each.get_array() for each in ax.images)
+        assert_array_equal(grey[..., 0], X[at])
+        assert_array_equal((tint != tint[Y[at] == 0][0]).any(axis=2), Y[at] > 0)
+    with pytest.raises(ValueError, match="center must be a voxel"):
+        display.plot(center=(9, 0, 0))
+
+
+def test_the_slices_shown_have_the_strokes():
+    strokes = np.full(Y.shape, -1)
+    strokes[1, 3, 4:30] = 0
+    display = SegmentationDisplay.from_predictions(X, strokes)
+    assert [ax.get_title() for ax in display.ax_] == ["z = 1", "y = 3", "x = 18"]
+    display = SegmentationDisplay.from_estimator(fitted("relabeler"), X)
+    assert [ax.get_aspect() for ax in display.ax_] == [1, 2, 2]
