@@ -102,6 +102,16 @@ class PixelPeer:
         ]
 
 
+class VoxelPeer(PixelPeer):
+    """The same on grey volumes, with filters in three dimensions."""
+
+    def features(self, image: np.ndarray) -> np.ndarray:
+        return self.filters(np.float32(image[..., None])).reshape(image.size, -1)
+
+    def predict(self, images: list) -> list:
+        return [self.model.predict(self.features(x)).reshape(x.shape) for x in images]
+
+
 class IlastikPeer(PixelPeer):
     """All of ilastik's standard filters, made with OpenCV, and its 100 full trees."""
 

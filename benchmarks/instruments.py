@@ -1,6 +1,6 @@
 """Measure the default segmenter on microscope and satellite images, with one thread.
 
-    python benchmarks/instruments.py DATA [--parts cases mosaic strokes]
+    python benchmarks/instruments.py DATA [--parts cases mosaic strokes volume]
 
 DATA holds, with 255 for unlabelled pixels in every PNG:
 
@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 from _common import load, run_parts, show, timed
-from _peers import IlastikPeer, PixelPeer
+from _peers import IlastikPeer, PixelPeer, VoxelPeer
 from threadpoolctl import threadpool_limits
 
 from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier
@@ -169,7 +169,34 @@ def strokes(data: Path) -> None:
     show(rows)
 
 
+def volume(data: Path) -> None:
+    """Learn from eight slices, predict nine others, and score their middle five."""
+    slices = read_image(data / "neurons/volume.tif")
+    truth, rows = read_labels(data / "neurons/labels.tif"), {}
+    for end, order in ("first", 1), ("last", -1):
+        X, y = slices[::order], truth[::order].astype(np.int16)
+        task = Task([X[1:9]], [y[1:9]], [X[11:]], [y[13:18]])
+        runs = [("scikit-image", VoxelPeer(), task)]
+        for seed in range(5):
+            flat, deep = (default_model() for _ in range(2))
+            flat.set_params(estimator__random_state=seed)
+            deep.set_params(
+                estimator__random_state=seed, estimator__spacing=(50, 4.6, 4.6)
+            )
+            runs += [("by slice", flat, Task(*(each[0] for each in task)))]
+            runs += [("volume", deep, task)]
+        for name, model, own in runs:
+            fit = timed(model.fit, own.images, own.labels)[1]
+            found, predict = timed(model.predict, own.test_images)
+            score = task.score([np.reshape([*found], X[11:].shape)[2:7]])
+            rows.setdefault((end, name), []).append([score, fit, predict])
+    columns = "IoU", "fit s", "predict s"
+    show(
+        {k: dict(zip(columns, np.mean(v, 0), strict=True)) for k, v in rows.items()}, 2
+    )
+
+
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        run_parts(__doc__, cases, mosaic, strokes)
+        run_parts(__doc__, cases, mosaic, strokes, volume)
