@@ -10,7 +10,14 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._data import Images, ImageSequence, ValueRange, as_pixels, check_images
+from .._data import (
+    Images,
+    ImageSequence,
+    ValueRange,
+    as_pixels,
+    check_images,
+    count_axes,
+)
 from .._data._images import MIN_SIDE
 from .._features import TileReader
 from .._utils import check_result_size, thread_map
@@ -70,11 +77,16 @@ class ImageEstimatorMixin:
     def _n_jobs(self) -> int | None:
         return self.n_jobs
 
+    @property
+    def _n_axes(self) -> int:
+        """3 once it is fitted on volumes."""
+        return 2
+
     def _check_fit_images(
-        self, X: Any, value_range: ValueRange | None = None
+        self, X: Any, value_range: ValueRange | None = None, n_axes: int = 2
     ) -> Images:
         """Validate ``X`` and record its channels and, unless given, its range."""
-        images = check_images(X, self._takes_tables)
+        images = check_images(X, self._takes_tables, n_axes)
         self._check_feature_names(images, reset=True)
         self.value_range_ = value_range or ValueRange.learn(images, self.n_jobs)
         self.n_features_in_ = self.value_range_.n_channels
@@ -85,7 +97,7 @@ class ImageEstimatorMixin:
     def _check_predict_images(self, X: Any) -> Images:
         """Validate ``X``. Each image's channels and scale are checked on reading it."""
         check_is_fitted(self)
-        images = check_images(X, self._takes_tables)
+        images = check_images(X, self._takes_tables, self._n_axes)
         self._check_feature_names(images, reset=False)
         if images.is_table and (found := images[0].n_channels) != self.n_features_in_:
             raise ValueError(
@@ -165,3 +177,18 @@ class MapTransformerMixin(
             This estimator.
         """
         return self
+
+
+class VolumeTransformerMixin(MapTransformerMixin):
+    """Mixin for map transformers that need no labels, and take volumes if ``y`` has."""
+
+    _has_volumes: bool
+    _takes_tables = False
+
+    @property
+    def _n_axes(self) -> int:
+        return 3 if self._has_volumes else 2
+
+    def _check_fit_samples(self, X: Any, y: Any) -> Images:
+        self._has_volumes = count_axes(X, y) == 3
+        return self._check_fit_images(X, n_axes=self._n_axes)

@@ -13,7 +13,7 @@ from .._data import Images, ImageSequence, Source, Survey, central_pixels
 from .._features import Components
 from .._features._pretrained import MAX_ZOOM, PRECISIONS, Backbone, Network
 from .._utils import Interval, Record, StrOptions, check_result_size, thread_map
-from ._base import MapTransformerMixin, atomic_fit
+from ._base import VolumeTransformerMixin, atomic_fit
 from ._params import AUTO, up_to
 
 DEFAULT_MODEL = "facebook/dinov2-small"
@@ -45,7 +45,7 @@ class Whitening(Record):
         return (features - self.mean) @ self.axes
 
 
-class PretrainedFeatures(MapTransformerMixin, BaseEstimator):
+class PretrainedFeatures(VolumeTransformerMixin, BaseEstimator):
     """Turn images into coarse maps of a pretrained network's features.
 
     It needs the extra ``backbone``. It also sets up the ``backbone`` of a
@@ -102,7 +102,6 @@ class PretrainedFeatures(MapTransformerMixin, BaseEstimator):
     }
     backbone_: Backbone
     _whitening: Whitening | None
-    _takes_tables = False
 
     def __init__(
         self,
@@ -130,14 +129,15 @@ class PretrainedFeatures(MapTransformerMixin, BaseEstimator):
         X : array-like, list of arrays or paths, or ImageSequence
             The images, of which up to 64 go through the network.
         y : object, default=None
-            Ignored.
+            Only label maps of three axes matter. They make the samples volumes, whose
+            slices get a map each.
 
         Returns
         -------
         self
             The fitted transformer.
         """
-        images, bands = self._check_fit_images(X), None
+        images, bands = self._check_fit_samples(X, y), None
         if self.n_features_in_ > 3:
             bands = Components.fit(Survey(images, self.value_range_).neighbors, 3)
         network = Network.find(self.model, self.layer, self.precision)
@@ -200,7 +200,9 @@ class PretrainedFeatures(MapTransformerMixin, BaseEstimator):
     @property
     def _n_maps(self) -> int:
         whitening = self._whitening
-        return whitening.axes.shape[1] if whitening else self.backbone_.network.n_features
+        return (
+            whitening.axes.shape[1] if whitening else self.backbone_.network.n_features
+        )
 
     def _maps(self, images: Images, i: int) -> np.ndarray:
         source: Source = self.backbone_.open(self._open(images, i))

@@ -12,14 +12,14 @@ from .._data import Images, ImageSequence, Source, check_images
 from .._features import stretch
 from .._utils import check_result_size
 from .._utils._sklearn import _BaseComposition, _name_estimators
-from ._base import MapTransformerMixin, atomic_fit
+from ._base import MapTransformerMixin, VolumeTransformerMixin, atomic_fit
 from ._wrappers import unwrap
 
 PASSTHROUGH = "passthrough"
 FLOAT = np.dtype(np.float32)
 
 
-class MapUnion(MapTransformerMixin, _BaseComposition):
+class MapUnion(VolumeTransformerMixin, _BaseComposition):
     """Join the maps of several transformers along their channels, on one grid.
 
     It does for maps what `~sklearn.pipeline.FeatureUnion` does for tables. Every map
@@ -62,7 +62,6 @@ class MapUnion(MapTransformerMixin, _BaseComposition):
     transformer_list_: list
     _widths: tuple[int, ...]  # the channels of each part
     _density: float  # the values for a pixel of the first training image
-    _takes_tables = False
     n_jobs = None  # each part has its own
 
     def __init__(self, transformer_list: list[tuple[str, Any]]) -> None:
@@ -118,7 +117,7 @@ class MapUnion(MapTransformerMixin, _BaseComposition):
         self
             The fitted transformer.
         """
-        images = self._start(X)
+        images = self._start(X, y)
         for _, part in self.transformer_list_:
             if part != PASSTHROUGH:
                 part.fit(X, y)
@@ -143,9 +142,9 @@ class MapUnion(MapTransformerMixin, _BaseComposition):
         ndarray or ImageSequence
             The maps, gathered as in `transform`.
         """
-        images = self._start(X)
+        images = self._start(X, y)
         known = {
-            name: _check_maps(name, part.fit_transform(X, y), len(images))
+            name: self._check_maps(name, part.fit_transform(X, y), len(images))
             for name, part in self.transformer_list_
             if part != PASSTHROUGH
         }
@@ -193,12 +192,12 @@ class MapUnion(MapTransformerMixin, _BaseComposition):
             names += [f"{name}__{each}" for each in own]
         return np.array(names, object)
 
-    def _start(self, X: Any) -> Images:
+    def _start(self, X: Any, y: Any) -> Images:
         """Check the parts and the images, and copy the parts."""
         pairs = self.transformer_list
         if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
             raise ValueError(
-                f"transformer_list must hold (name, transformer) tuples, got {pairs!r}. "
+                f"transformer_list must hold (name, transformer) tuples, got {pairs}. "
                 "make_map_union takes transformers without names."
             )
         self._validate_names([name for name, _ in pairs])
@@ -209,7 +208,7 @@ class MapUnion(MapTransformerMixin, _BaseComposition):
                 f"beside any 'drop'; got {[part for _, part in pairs]}."
             )
         self.transformer_list_ = [(name, clone(p, safe=False)) for name, p in kept]
-        return self._check_fit_images(X)
+        return self._check_fit_samples(X, y)
 
     def _measure(self, images: Images, parts: list[Source]) -> None:
         self._widths = tuple(part.n_channels for part in parts)
@@ -234,8 +233,17 @@ class MapUnion(MapTransformerMixin, _BaseComposition):
                 batch = images.batch_of_one(i, image)
                 if isinstance(part, MapTransformerMixin):  # whose maps then stay lazy
                     batch = ImageSequence([image], np.asanyarray)
-                parts.append(_check_maps(name, part.transform(batch), 1).unread(0))
+                parts.append(self._check_maps(name, part.transform(batch), 1).unread(0))
         return parts
+
+    def _check_maps(self, name: str, maps: Any, n_images: int) -> Images:
+        checked = check_images(maps, n_axes=self._n_axes)
+        if checked.is_table or len(checked) != n_images:
+            raise ValueError(
+                f"Each part must return a map for each image, but {name!r} "
+                "does not. To join rows of features, use sklearn.pipeline.make_union."
+            )
+        return checked
 
     def _join(self, known: dict[str, Images], images: Images, i: int) -> Source:
         parts = self._open_parts(known, images, i)
@@ -247,7 +255,9 @@ class MapUnion(MapTransformerMixin, _BaseComposition):
             sides = [len(range(n)[cut]) for n, cut in zip(shape, key, strict=True)]
             check_result_size([*sides, n_maps], FLOAT, f"the maps of {images.name(i)}")
             maps = [
-                _floats(part.fetch(key)) if own is None else stretch(own, shape, 1, key)
+                _floats(part.fetch(key))
+                if own is None
+                else stretch(own[key[:-2]], shape[-2:], 1, key[-2:])
                 for part, own in zip(parts, coarse, strict=True)
             ]
             return np.concatenate(maps, axis=-1)
@@ -287,16 +297,6 @@ def _is_part(part: Any) -> bool:
     methods = "fit", "transform", "fit_transform"
     is_transformer = all(hasattr(part, name) for name in methods)
     return part == PASSTHROUGH or (is_transformer and not isinstance(part, type))
-
-
-def _check_maps(name: str, maps: Any, n_images: int) -> Images:
-    checked = check_images(maps)
-    if checked.is_table or len(checked) != n_images:
-        raise ValueError(
-            f"Each part of a MapUnion must return a map for each image, but {name!r} "
-            "does not. To join rows of features, use sklearn.pipeline.make_union."
-        )
-    return checked
 
 
 def _floats(values: np.ndarray) -> np.ndarray:

@@ -29,7 +29,10 @@ def plan_backbone(
     if not isinstance(features, PretrainedFeatures):
         features = PretrainedFeatures(features)
     features._validate_params()
-    network, bands = Network.find(features.model, features.layer, features.precision), None
+    network, bands = (
+        Network.find(features.model, features.layer, features.precision),
+        None,
+    )
     if survey.value_range.n_channels > 3:
         bands = Components.discriminate(*survey.sample_classes(labels)[1:], 3)
     if features.resolution != "auto":

@@ -10,9 +10,11 @@ from ..._trees._leaves import softmax
 from ..._utils import Record
 from ._stage import Stage
 
-EVEN = np.array([0.5, 0.5])  # the powers that few labels leave almost as they are
+EVEN = np.array([0.5, 0.5])  # powers, which count as much as labels in so many places:
 PRIOR_PLACES = 20
 MAX_POWER = 2
+# A head that mostly learned from the trees' guesses may sway them, but has no veto.
+DOUBT, SCRIBBLE_DOUBT = 1e-4, 0.15
 FLOOR = 1 / 512  # half the least probability that a leaf can hold
 
 
@@ -21,17 +23,29 @@ class Blend(Record):
 
     trees: float
     head: float
-    offsets: np.ndarray  # added to each class's score
+    doubt: float  # added to the head's probabilities
+    offsets: np.ndarray  # and to each class's score
 
     def _is_valid(self) -> bool:
-        powers = self.trees, self.head
-        return all(0 <= power <= MAX_POWER for power in powers) and bool(
-            self.offsets.dtype == np.float32 and np.isfinite(self.offsets).all()
+        return (
+            all(0 <= power <= MAX_POWER for power in (self.trees, self.head))
+            and 0 < self.doubt <= 1
+            and self.offsets.dtype == np.float32
+            and bool(np.isfinite(self.offsets).all())
         )
 
     @classmethod
-    def fit(cls, scores: np.ndarray, classes: np.ndarray, n_places: int) -> Self:
-        """Minimise the log loss of held-out scores, given as (2, n_cells, n_classes)."""
+    def fit(
+        cls,
+        trees: np.ndarray,
+        head: np.ndarray,
+        classes: np.ndarray,
+        n_places: int,
+        is_dense: bool,
+    ) -> Self:
+        """Minimise the log loss of held-out cells, which lie in ``n_places`` blocks."""
+        doubt = DOUBT if is_dense else SCRIBBLE_DOUBT
+        scores = np.array([trees, _soften(head, doubt)])
         truth, pull = (np.arange(len(classes)), classes), PRIOR_PLACES / n_places
 
         def loss(powers: np.ndarray) -> tuple[float, np.ndarray]:
@@ -41,19 +55,24 @@ class Blend(Record):
             slope = np.einsum("ijk,jk", scores, errors) / len(classes)
             return pull * away @ away / 2 - logs[truth].mean(), slope + pull * away
 
-        found = minimize(loss, EVEN, jac=True, bounds=[(0, MAX_POWER)] * 2).x
-        return cls(*found.round(2).tolist(), np.zeros(scores.shape[2], np.float32))
+        powers = minimize(loss, EVEN, jac=True, bounds=[(0.01, MAX_POWER)] * 2).x
+        if not is_dense:  # scribbles lie on easy pixels, and would make both too sure
+            powers /= powers.sum()
+        first, second = powers.round(2).tolist()
+        return cls(first, second, doubt, np.zeros(trees.shape[1], np.float32))
 
     def apply(self, stage: Stage, scores: np.ndarray, head: np.ndarray) -> np.ndarray:
         """Return the scores of a stage, of their own kind, once the head has voted."""
-        blended = self.trees * as_logs(stage, scores) + self.head * head + self.offsets
-        return blended if stage.vote_unit else as_proba(blended)
+        logs = self.trees * as_logs(stage, scores) + self.offsets
+        logs += self.head * _soften(head, self.doubt)
+        if stage.vote_unit:
+            return logs
+        return softmax(logs.reshape(-1, logs.shape[-1])).reshape(logs.shape)
 
 
 def as_logs(stage: Stage, scores: np.ndarray) -> np.ndarray:
     return scores if stage.vote_unit else np.log(scores + FLOOR)
 
 
-def as_proba(logs: np.ndarray) -> np.ndarray:
-    rows = np.ascontiguousarray(logs).reshape(-1, logs.shape[-1])
-    return softmax(rows).reshape(logs.shape)
+def _soften(proba: np.ndarray, doubt: float) -> np.ndarray:
+    return np.log(proba + np.float32(doubt), order="C")

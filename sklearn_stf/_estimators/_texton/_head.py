@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
-from scipy.sparse import csr_array
 
 from ..._data import Region
 from ..._features import TileReader, interpolate
@@ -62,22 +61,21 @@ class Patches(NamedTuple):
         folds[..., *np.ix_(*self.parts(1))] = cell_folds
         return folds
 
-    def gather(self, votes: np.ndarray) -> np.ndarray:
-        """Sum the cells' votes in each part, as (n_patches, SIDE, SIDE, n_classes)."""
+    def tally(self, classes: np.ndarray, weights: np.ndarray, n: int) -> np.ndarray:
+        """Sum the weights of ``n`` classes, as (n_patches, SIDE, SIDE, n)."""
         *depth, height, width, _ = self.features.shape
+        shape = math.prod(depth), height, width, SIDE, SIDE, n
         (rows, down), (cols, across) = (np.divmod(at, SIDE) for at in self.parts(SIDE))
-        rows = np.add.outer(np.arange(math.prod(depth)) * height, rows)
-        parts = np.add.outer(
-            (rows * width * SIDE + down) * SIDE, cols * SIDE**2 + across
-        ).ravel()
-        shape = math.prod(depth) * height * width * SIDE**2, len(parts)
-        cells = np.ones(len(parts), np.float32), (parts, np.arange(len(parts)))
-        sums = csr_array(cells, shape=shape) @ votes.reshape(len(parts), -1)
-        return sums.reshape(-1, SIDE, SIDE, votes.shape[-1])
+        slices = np.arange(shape[0]).reshape(*depth, 1, 1)
+        bins = slices, rows[:, None], cols, down[:, None], across, classes
+        sums = np.bincount(
+            np.ravel_multi_index(bins, shape).ravel(), weights.ravel(), math.prod(shape)
+        )
+        return sums.astype(np.float32).reshape(-1, *shape[3:])
 
 
 class Head(Record):
-    """Logistic regressions from the features of a patch to the class of each part of it.
+    """Logistic regressions from a patch's features to the class of each part of it.
 
     A network knows where in a patch a border runs, which one answer would lose. As with
     the trees, each regression never saw one fold, and a new image gets their mean.
@@ -116,7 +114,7 @@ class Head(Record):
         return cls(weights, biases - np.einsum("i,i...", mean, weights.astype("f4")))
 
     def score(self, patches: Patches, folds: Folds = None) -> np.ndarray:
-        """Return the cells' log-probabilities, by the regression blind to each."""
+        """Return the cells' probabilities, by the regression blind to each."""
         rows = patches.features.reshape(-1, len(self.weights))
         *depth, height, width, _ = patches.features.shape
         if folds is None:
@@ -135,8 +133,9 @@ class Head(Record):
 
 def _regress(rows: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
     with torch_threads(1) as torch:
-        rows, weights, biases = (torch.tensor(a).float() for a in (rows, weights, biases))
-        return (torch.tensordot(rows, weights, 1) + biases).log_softmax(-1).numpy()
+        # In doubles, whose rounding hides that the order of a sum depends on the tile.
+        x, w, b = (torch.tensor(each).double() for each in (rows, weights, biases))
+        return (torch.tensordot(x, w, 1) + b).softmax(-1).float().numpy()
 
 
 def _descend(torch: Any, rng: Generator, *data: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -59,11 +59,10 @@ class Backbone(Record):
         def fetch(key: tuple[slice, ...]) -> np.ndarray:
             wanted = Region(*zip(*((at.start, at.stop) for at in key), strict=True))
             out = np.empty((*wanted.shape, n), np.float16)
-            face = Region(wanted.start[-2:], wanted.stop[-2:])
             depths = map(range, wanted.start[:-2], wanted.stop[:-2])
             layers = out.reshape(-1, *out.shape[-3:])
             for depth, into in zip(product(*depths), layers, strict=True):
-                self._fill(_slice_of(reader, depth), face, into)
+                self._fill(_slice_of(reader, depth), wanted.face, into)
             return out
 
         return Source(grid, n, np.dtype(np.float16), fetch)

@@ -134,7 +134,11 @@ def _load(folder: Path, digest: str, depth: int, precision: str) -> Callable:
         config.num_hidden_layers = max(depth, 1)
     dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
     model = library("transformers").AutoModel.from_pretrained(
-        folder, config=config, dtype=dtype, use_safetensors=True, trust_remote_code=False
+        folder,
+        config=config,
+        dtype=dtype,
+        use_safetensors=True,
+        trust_remote_code=False,
     )
     if precision == "int8":
         # Its successor, torchao, is fast only after compiling for each size of image.
