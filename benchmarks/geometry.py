@@ -1,6 +1,7 @@
 """Measure the packaged geometry model: surfaces, invariance, walls and speed.
 
     python benchmarks/geometry.py DATA [--parts surfaces invariance walls speed hoiem]
+                                       [--backbone]
 
 DATA holds stanford/train and val, as tools/build_geometry_model.py describes, and
 surface_layout/images/*.jpg with labels/alley01.png. The part "hoiem" trains
@@ -19,6 +20,7 @@ import pandas as pd
 from _common import milliseconds
 from PIL import Image, ImageEnhance, ImageOps
 from skimage.segmentation import felzenszwalb
+from sklearn.base import clone
 
 from sklearn_stf import GeometricContextTransformer, SurfaceLayoutClassifier
 from sklearn_stf.datasets import _props, load_segmentation_folder, make_scenes
@@ -32,11 +34,12 @@ RECIPE = runpy.run_path(Path(__file__).parents[1] / "tools/build_geometry_model.
 TO_MAIN = np.eye(3, dtype=np.float32)[[1, 2, 2, 2, 2, 2, 0]]  # sky, ground, vertical
 TO_KINDS = np.eye(5, dtype=np.float32)[RECIPE["KIND_OF_SURFACE"]]
 SWAP_SIDES = [0, 3, 2, 1, 4, 5, 6]
+MODEL = GeometricContextTransformer()
 
 
 @cache
 def transformer(stride: int) -> GeometricContextTransformer:
-    return GeometricContextTransformer(stride=stride).fit([np.zeros((1, 1))])
+    return clone(MODEL).set_params(stride=stride).fit([np.zeros((1, 1))])
 
 
 def layout(photo: np.ndarray | Image.Image, stride: int = 1) -> np.ndarray:
@@ -166,9 +169,7 @@ def speed(data: Path) -> None:
     peer = milliseconds(lambda photo: felzenszwalb(photo, 100, 0.8, 100), photos)
     print(f"felzenszwalb: {peer:.0f} ms")
     for gradients in False, True:
-        transform = (
-            GeometricContextTransformer(gradients=gradients).fit(photos).transform
-        )
+        transform = clone(MODEL).set_params(gradients=gradients).fit(photos).transform
         ours = milliseconds(transform, ([photo] for photo in 5 * photos))
         print(f"gradients={gradients}: {ours:.1f} ms, {peer / ours:.1f}x faster")
 
@@ -185,6 +186,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=[*parts][:-1])
+    parser.add_argument("--backbone", action="store_true")
     args = parser.parse_args()
+    MODEL.set_params(backbone=args.backbone)
     for name in args.parts:
         parts[name](args.data)

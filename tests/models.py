@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from networks import HAS_EXTRA, network
 from numpy.testing import assert_array_equal
 from PIL import Image
 from sklearn.base import BaseEstimator, clone
@@ -64,6 +65,8 @@ SEGMENTERS = {
         random_state=0,
     ),
 }
+if HAS_EXTRA:
+    SEGMENTERS["backbone_forest"] = forest(backbone=network())
 LOCATION = stf.LocationForestClassifier(20, random_state=0)
 WRAPPERS = {
     "tracker": stf.RouteTracker(LOCATION),
@@ -74,8 +77,13 @@ MODELS = SEGMENTERS | {
     "geometry": stf.GeometricContextTransformer(stride=4),
     "location": LOCATION,
     "pixel_pairs": stf.RandomPixelPairFeatures(16, random_state=0),
+    "union": stf.make_map_union("passthrough", stf.GeometricContextTransformer()),
     **WRAPPERS,
 }
+if HAS_EXTRA:
+    MODELS["pretrained"] = stf.PretrainedFeatures(
+        network(), resolution=1, n_components=4
+    )
 
 every_model = pytest.mark.parametrize("name", MODELS)
 # The packaged geometry model is given, so its fit reads no pixel.
@@ -87,6 +95,8 @@ every_segmenter = pytest.mark.parametrize("name", SEGMENTERS)
 def make(name, **params):
     if name in WRAPPERS and "n_jobs" in params:
         params["estimator__n_jobs"] = params.pop("n_jobs")
+    if name == "union" and "n_jobs" in params:
+        params["geometriccontexttransformer__n_jobs"] = params.pop("n_jobs")
     return clone(MODELS[name]).set_params(**params)
 
 

@@ -21,6 +21,7 @@ from models import (
     target,
     write,
 )
+from networks import HAS_EXTRA
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier
@@ -42,7 +43,8 @@ def test_no_estimator_is_left_out():
     classes = {
         c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)
     }
-    assert {type(model) for model in MODELS.values()} == classes
+    skipped = set() if HAS_EXTRA else {sklearn_stf.PretrainedFeatures}
+    assert {type(model) for model in MODELS.values()} == classes - skipped
 
 
 @every_segmenter

@@ -1,10 +1,11 @@
 """Rebuild the packaged model of GeometricContextTransformer, in place.
 
-    python tools/build_geometry_model.py STANFORD
+    python tools/build_geometry_model.py STANFORD [--backbone]
 
 STANFORD holds the Stanford Background set as train/images/NAME.jpg, with label maps
 train/labels/NAME.png (its eight classes) and train/surfaces/NAME.png (0 sky, 1 ground,
-2 vertical), in which 255 is void. doc/model_card.rst describes the result.
+2 vertical), in which 255 is void. doc/model_card.rst describes the result. With
+--backbone, only the forest of kinds of the second model is built.
 """
 
 import argparse
@@ -15,8 +16,9 @@ from PIL import Image
 from PIL.ImageEnhance import Brightness, Color, Contrast
 from PIL.ImageOps import mirror
 
-from sklearn_stf import SemanticTextonForestClassifier
+from sklearn_stf import PretrainedFeatures, SemanticTextonForestClassifier
 from sklearn_stf._estimators._geometry._model import (
+    BACKBONE_FILE,
     FILES,
     KINDS,
     PACKAGED_METHOD,
@@ -72,7 +74,9 @@ def reframe(example: Example, rng: np.random.Generator) -> Example:
     return (mirror(photo), kinds[:, ::-1]) if rng.integers(2) else (photo, kinds)
 
 
-def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClassifier:
+def fit_kinds(
+    examples: list[Example], n_jobs: int, backbone: bool
+) -> SemanticTextonForestClassifier:
     # Exposing undoes darkness, but brings back neither colour nor burnt-out highlights.
     rng = np.random.default_rng(0)
     grey = [(photo.convert("L").convert("RGB"), y) for photo, y in examples[::4]]
@@ -80,13 +84,13 @@ def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClass
         (Brightness(photo).enhance(rng.uniform(1.1, 1.6)), y)
         for photo, y in examples[1::4]
     ]
-    reframed = [reframe(example, rng) for example in 2 * examples]
+    reframed = [reframe(example, rng) for example in 2 * examples if not backbone]
     # Stanford has few walls that are near or blank.
     scenes = make_scenes(70, shape=SCENE_SHAPE, random_state=1)
     rendered = zip(scenes.data, KIND_OF_SURFACE[scenes.surfaces], strict=True)
     photos, labels = zip(*examples, *grey, *burnt, *reframed, *rendered, strict=True)
     # No kind changes in a mirror, so the forest may add its own altered copies.
-    return SemanticTextonForestClassifier(
+    forest = SemanticTextonForestClassifier(
         256,
         max_depth=9,
         learning_rate=0.4,
@@ -101,7 +105,11 @@ def fit_kinds(examples: list[Example], n_jobs: int) -> SemanticTextonForestClass
         scale="pixel",
         n_jobs=n_jobs,
         random_state=0,
-    ).fit([expose(np.asarray(photo)) for photo in photos], labels)
+    )
+    if backbone:  # which has seen more than any copies would show
+        forest.set_params(n_estimators=32, radius=48, max_samples=400_000)
+        forest.set_params(backbone=PretrainedFeatures(resolution=0.875))
+    return forest.fit([expose(np.asarray(photo)) for photo in photos], labels)
 
 
 def fit_sides(
@@ -140,10 +148,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("stanford", type=Path)
     parser.add_argument("--n-jobs", type=int, default=-1)
+    parser.add_argument("--backbone", action="store_true")
     args = parser.parse_args()
     if not (examples := read_examples(args.stanford / "train")):
         parser.error(f"{args.stanford} holds no train/images/*.jpg")
-    kinds = fit_kinds(examples, args.n_jobs)
-    for forest, path in zip((kinds, fit_sides(kinds, args.n_jobs)), FILES, strict=True):
+    kinds = fit_kinds(examples, args.n_jobs, args.backbone)
+    forests = {BACKBONE_FILE: kinds}
+    if not args.backbone:
+        forests = dict(zip(FILES, (kinds, fit_sides(kinds, args.n_jobs)), strict=True))
+    for path, forest in forests.items():
         save_model(forest.set_params(n_jobs=None), path)
         print(f"{path}: {path.stat().st_size / 1e6:.2f} MB")

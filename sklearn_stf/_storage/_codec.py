@@ -5,6 +5,7 @@ value is ``{tag: content}``, with its arrays kept outside the document, by name.
 """
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,6 +33,8 @@ def encode(
                 return {"float": str(value)}
             case None | int() | float() | str():
                 return value
+            case os.PathLike():
+                return os.fspath(value)
             case list():
                 return [visit(item) for item in value]
             case tuple() if cls is tuple:

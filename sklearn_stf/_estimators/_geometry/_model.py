@@ -13,6 +13,7 @@ from ..._data import Region, Source
 from ..._features import TileReader, pool, stretch
 from ..._storage import read_model
 from ..._utils import Record
+from .._pretrained import PretrainedFeatures
 from .._probability_map import ProbabilityMap
 from .._texton._classifier import SemanticTextonForestClassifier as Forest
 from .._texton._inference import class_predictor
@@ -30,7 +31,7 @@ BACKBONE_FILE = Path(__file__).with_name("kinds_backbone.stf")  # in place of th
 def load_forests(backbone: bool = False) -> tuple[Forest, ...]:
     """Return the forests of kinds and of sides, which all callers share."""
     paths = (BACKBONE_FILE, *FILES[1:]) if backbone else FILES
-    return tuple(read_model(path, [Forest]) for path in paths)
+    return tuple(read_model(path, [Forest, PretrainedFeatures]) for path in paths)
 
 
 class LayoutMethod(Record):

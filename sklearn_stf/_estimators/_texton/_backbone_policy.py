@@ -11,7 +11,7 @@ from ..._features._pretrained import Backbone, Network
 from .._pretrained import PretrainedFeatures
 from ._auto_context import AutoContext
 
-ZOOM = 0.8  # takes 0.6 of the time, and the trees make up for the coarser patches
+ZOOM = 0.75  # takes half the time, and the head still finds the borders
 # Trees on single pixels have thin structures to find, and the network must see them.
 FINE_ZOOM, FINE_PATCHES = 2, 6000  # as far as so many patches of an image allow
 

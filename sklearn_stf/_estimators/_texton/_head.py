@@ -14,8 +14,8 @@ from ..._features._pretrained import Backbone, torch_threads
 from ..._utils import Record, checkpoint
 from ._folds import N_FOLDS, Folds
 
-SIDE = 2  # parts across a patch; more cost time, and find no finer borders
-BATCH_SIZE, N_EPOCHS, MIN_STEPS = 256, 2, 100
+SIDE = 3  # parts across a patch; more cost time, and find no finer borders
+BATCH_SIZE, N_EPOCHS, MIN_STEPS = 256, 3, 100
 LEARNING_RATE, DECAY = 1e-3, 1
 N_STANDARDIZING, LEAST_DEVIATION = 4096, 0.01  # patches; of a layer's whole deviation
 

@@ -33,7 +33,6 @@ MAX_DEPTH = 12  # slices either side of a box
 # A box that is nearly as deep as its volume is the same in all slices, and so lets the
 # trees learn places in it.
 DEPTH_IN_BOXES = 4
-LED_TREES = 64
 PATCH_SIZE = 4  # cells
 DENSE_RATE, SCRIBBLE_RATE = 0.4, 0.25  # scribbles are soon learned, and want many trees
 
@@ -49,6 +48,9 @@ CELLS = PIXELS | {
     "max_samples": 200_000,
     "radius": 24,
 }
+# In scenes a backbone knows what is where. The first stage then counts little, and
+# later ones draw the borders, with so many times its trees.
+LED, LED_GROWTH = {"n_estimators": 48, "radius": 8}, 4
 
 
 def typical_shape(labels: Labels) -> tuple[int, ...]:
@@ -95,9 +97,8 @@ def resolve(
     sizes = FREE if not own.is_oblivious else CELLS if stride > 1 else PIXELS
     if are_scenes:
         sizes = sizes | {"radius": CELLS["radius"]}
-    # In scenes a backbone tells the classes, and leaves the trees only their borders.
     if is_led := are_scenes and own.backbone is not None:
-        sizes = sizes | {"n_estimators": LED_TREES}
+        sizes = sizes | LED
     own.max_slices = None
     if is_volume and own.radius == "auto":
         own.max_slices = (shape[0] - 1) // DEPTH_IN_BOXES
@@ -105,6 +106,9 @@ def resolve(
         sizes = sizes | {"radius": _shrink_radius(int(sizes["radius"]), sides[0])}
     for name, value in sizes.items():
         default(name, value * stride if name == "radius" else value)
+    # A later stage only corrects the one before, for which half the trees will do.
+    n_trees = int(own.n_estimators)
+    own.n_later_trees = LED_GROWTH * n_trees if is_led else (n_trees + 1) // 2
     own.balance = None
     if own.class_weight == "auto" and is_boosted and not (are_scenes or is_table):
         own.balance = "iou" if dense else "share"
@@ -113,7 +117,7 @@ def resolve(
     default("learning_rate", DENSE_RATE if dense else SCRIBBLE_RATE)
     default("n_stages", 2 if dense else 1)
     default("augment", dense and not is_led)
-    default("image_prior", are_scenes)
+    default("image_prior", are_scenes and not is_led)
     cues = [name for name in CUES if CUES[name].is_default(survey, stride, are_scenes)]
     default("cues", cues)
     own.cues = check_cues(own.cues)

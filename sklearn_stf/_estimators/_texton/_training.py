@@ -96,8 +96,7 @@ def _grow_groups(
     model, is_first = runner.model, runner.scores[0] is None
     groups = [*model.features.groups, *[model.context] * (not is_first)]
     boxes, feature_types = model.neighborhood, encode_feature_types(params.feature_type)
-    # A later stage only corrects the one before, for which half the trees will do.
-    n_trees = params.n_estimators if is_first else (int(params.n_estimators) + 1) // 2
+    n_trees = params.n_estimators if is_first else params.n_later_trees
     n_folds = min(N_FOLDS, n_trees)
     quotas = [len(range(fold, n_trees, n_folds)) for fold in range(n_folds)]
     rate, least = params.learning_rate, params.min_samples_leaf
