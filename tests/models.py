@@ -77,7 +77,7 @@ MODELS = SEGMENTERS | {
     "geometry": stf.GeometricContextTransformer(stride=4),
     "location": LOCATION,
     "pixel_pairs": stf.RandomPixelPairFeatures(16, random_state=0),
-    "union": stf.make_map_union("passthrough", stf.GeometricContextTransformer()),
+    "union": stf.make_map_union("passthrough"),
     **WRAPPERS,
 }
 if HAS_EXTRA:
@@ -96,7 +96,7 @@ def make(name, **params):
     if name in WRAPPERS and "n_jobs" in params:
         params["estimator__n_jobs"] = params.pop("n_jobs")
     if name == "union" and "n_jobs" in params:
-        params["geometriccontexttransformer__n_jobs"] = params.pop("n_jobs")
+        del params["n_jobs"]  # which only its parts have
     return clone(MODELS[name]).set_params(**params)
 
 

@@ -211,7 +211,7 @@ GAPS[:, 8:12, 10:16, 1] = GAPS[:, :, :3] = True
 @pytest.mark.parametrize("images", [X, X / 255], ids=["integers", "floats"])
 def test_masked_pixels_are_as_nan(name, form, images):
     as_nan, masked = (
-        np.where(GAPS, np.nan, X / 255),
+        np.where(GAPS, np.nan, images if name == "union" else X / 255),  # keeps units
         form(np.ma.array(images * ~GAPS, mask=GAPS)),
     )
     expected = output(make(name).fit(as_nan, target(name)), as_nan[:2])

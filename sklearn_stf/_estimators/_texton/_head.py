@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -93,9 +92,10 @@ class Head(Record):
             and bool(np.isfinite(self.weights).all() & np.isfinite(self.biases).all())
         )
 
-    @cached_property
-    def _mean(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.weights.mean(axis=1, dtype=np.float32), self.biases.mean(axis=0)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        mean = self.weights.mean(axis=1, dtype=float), self.biases.mean(axis=0)
+        object.__setattr__(self, "_mean", mean)
 
     @classmethod
     def fit(
@@ -118,7 +118,7 @@ class Head(Record):
         rows = patches.features.reshape(-1, len(self.weights))
         *depth, height, width, _ = patches.features.shape
         if folds is None:
-            scores = _regress(rows, *self._mean)
+            scores = _regress(rows, *vars(self)["_mean"])
         else:
             own = patches.folds(folds).ravel()
             scores = np.empty((len(rows), *self.biases.shape[1:]), np.float32)
