@@ -29,7 +29,7 @@ class PaddedStack:
 
     @staticmethod
     def suits(boxes: Neighborhood, crops: list[FeatureMaps], steps: list[int]) -> bool:
-        is_lone_image = len(crops) == 1 and len(boxes.aspect) == 2
+        is_lone_image = len(crops) == 1 and len(crops[0].image_shape) == 2
         if boxes.n_boxes or not is_lone_image or steps != [boxes.stride]:
             return False
         widest = MAX_BORDER * min(crops[0].grid(boxes.stride))

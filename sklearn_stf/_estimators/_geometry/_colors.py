@@ -1,10 +1,12 @@
 """What a photo's own colours add to a model that knows only those of other photos."""
 
+import math
+
 import numpy as np
 
 from ..._features._lab import rgb_to_lab
 from ..._utils import Record
-from ._spread import spread_between_edges
+from ._spread import spread_between_edges, weigh_by_color
 
 
 class PhotoColors(Record):
@@ -22,9 +24,14 @@ class PhotoColors(Record):
     def expose(self, photo: np.ndarray) -> np.ndarray:
         """Brighten RGB bytes until the lightest parts are white."""
         some = photo[:: self.white_step, :: self.white_step]
-        white = max(np.percentile(some, self.white_percentile), 255 / self.max_gain)
+        # The percentile, from a histogram: sorting would take four times as long.
+        rank = (some.size - 1) * self.white_percentile / 100
+        ends = np.bincount(some.ravel()).cumsum()
+        below, above = ends.searchsorted([int(rank), math.ceil(rank)], side="right")
+        white = max(below + (above - below) * (rank % 1), 255 / self.max_gain)
         curve = np.rint(np.arange(256) * (255 / white)).clip(max=255)
-        return curve.astype(np.uint8).take(photo)
+        levels = bytearray(photo.tobytes()).translate(curve.astype(np.uint8).data)
+        return np.frombuffer(levels, np.uint8).reshape(photo.shape)
 
     def follow(self, proba: np.ndarray, photo: np.ndarray) -> np.ndarray:
         """Draw each pixel towards the classes that its colour has all over the photo.
@@ -32,18 +39,13 @@ class PhotoColors(Record):
         Then share them between neighbours that no edge parts. This moves borders onto
         edges, which the forest's cells are too coarse to follow.
         """
-        lab, width = rgb_to_lab(photo), self.chroma_bin
-        widths = np.array([self.lightness_bin, width, width], np.int32)
-        # The offset keeps greys, at 128, clear of a bin's edge.
-        levels = (lab.reshape(-1, 3) + np.int32(width // 2)) // widths
-        _, bins = np.unique(levels @ (2**16, 2**8, 1), return_inverse=True)
-        columns = proba.reshape(len(bins), -1).T
-        mass = np.array([np.bincount(bins, each) for each in columns], np.float32) + 1
-        # Most colours are those of the largest class, which would otherwise swell.
-        mass /= np.sqrt(mass.sum(axis=1, keepdims=True))
-        weighted = columns * mass.take(bins, axis=1)
-        shares = np.ascontiguousarray((weighted / weighted.sum(axis=0)).T)
-        shares = shares.reshape(proba.shape)
-        for axis in 0, 1:
-            spread_between_edges(shares.swapaxes(0, axis), lab.swapaxes(0, axis), self)
-        return shares
+        shares, lab = (
+            np.ascontiguousarray(each.transpose(2, 0, 1))
+            for each in (proba, rgb_to_lab(photo))
+        )
+        shares = weigh_by_color(shares, lab, self)
+        for _ in range(2):  # down the columns, and then along the rows
+            shares /= shares.sum(axis=0)
+            spread_between_edges(shares, lab, self)
+            shares, lab = (each.swapaxes(1, 2).copy() for each in (shares, lab))
+        return (shares / shares.sum(axis=0)).transpose(1, 2, 0)

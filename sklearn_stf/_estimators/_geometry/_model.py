@@ -45,10 +45,8 @@ class LayoutMethod(Record):
         proba = predict_kinds(kinds, photo)
         planes = self.side_planes(photo, proba)
         # Averaging with the mirror image leaves no preference for either side.
-        direct, mirrored = (
-            _predict(sides, each).proba(Region.whole(each.shape[:2]))
-            for each in (planes, self.slopes.mirror(planes))
-        )
+        both = np.array([planes, self.slopes.mirror(planes)])  # as unrelated slices
+        direct, mirrored = _predict(sides, both).proba(Region.whole(both.shape[:3]))
         shares = stretch((direct + mirrored[:, ::-1, ::-1]) / 2, shape, grain)
         grains = pool(photo, grain, grain)
         proba = self.colors.follow(stretch(proba, shape, grain), grains)
@@ -69,5 +67,5 @@ def predict_kinds(kinds: Forest, photo: np.ndarray) -> np.ndarray:
 
 
 def _predict(forest: Forest, image: np.ndarray) -> ProbabilityMap:
-    reader = TileReader(Source.of(image), forest.value_range_)
+    reader = TileReader(Source.of(image, image.ndim - 1), forest.value_range_)
     return class_predictor(forest.model_, reader).predict(Region.whole(reader.shape))

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ..._features._resampling import pad_planes
 from ..._features._stencils import gradient
 from ..._utils import Record
+from ._tensor import count_slopes, doubled_gradients
 
 
 class EdgeSlopes(Record):
@@ -14,36 +16,12 @@ class EdgeSlopes(Record):
 
     def histograms(self, lightness: np.ndarray, stride: int) -> np.ndarray:
         """Return uint8 (H / stride, W / stride, n_bins); ``stride`` is even."""
-        down, right = gradient(np.pad(lightness, 3, mode="edge"))
-        down, right = _scharr(down[1:-1]), _scharr(right.T[1:-1]).T
-        # With its angle doubled, a gradient adds to its opposite across a thin line.
-        cosine, sine = _halve(down * down - right * right), _halve(2 * down * right)
-        degrees = np.arctan2(sine, cosine) * np.float32(90 / np.pi) + 90
-        strength = np.sqrt(np.sqrt(cosine * cosine + sine * sine))
-
-        n, side = len(self.bin_edges), stride // 2  # in halved pixels
-        height, width = (size // stride for size in lightness.shape)
-        rows, cols = (np.arange(size) // side for size in degrees.shape)
-        bin_of_degree = np.searchsorted(self.bin_edges, np.arange(-89.5, 91)) % n
-        bins = (rows[:, None] * width + cols) * n + bin_of_degree[degrees.astype(int)]
-        votes = strength / (strength + self.noise)
-        sums = np.bincount(bins.ravel(), votes.ravel(), height * width * n)
-        return (sums * (255 / side**2)).astype(np.uint8).reshape(height, width, n)
+        doubled = doubled_gradients(gradient(pad_planes(lightness[None], 3)[0]))
+        side = stride // 2  # in halved pixels
+        sums = count_slopes(doubled, self.bin_edges, side, self.noise)
+        return (sums * (255 / side**2)).astype(np.uint8)
 
     def mirror(self, planes: np.ndarray) -> np.ndarray:
         """Return what histograms, and any planes after them, become in a mirror."""
         n, n_planes = len(self.bin_edges), planes.shape[2]
         return planes[:, ::-1].take(np.r_[-np.arange(n) % n, n:n_planes], axis=2)
-
-
-def _scharr(slopes: np.ndarray) -> np.ndarray:
-    """Smooth downward slopes across, with the weights that favour no direction."""
-    return (3 * (slopes[:, 2:] + slopes[:, :-2]) + 10 * slopes[:, 1:-1]).astype("f4")
-
-
-def _halve(image: np.ndarray) -> np.ndarray:
-    """Sum over windows of 4 x 4 pixels, two apart."""
-    for _ in range(2):
-        pairs = image[::2] + image[1::2]
-        image = (pairs[1:] + pairs[:-1]).T
-    return image

@@ -1,0 +1,6 @@
+import numpy as np
+
+def doubled_gradients(slopes: np.ndarray) -> np.ndarray: ...
+def count_slopes(
+    doubled: np.ndarray, edges: tuple[float, ...], side: int, noise: float
+) -> np.ndarray: ...
