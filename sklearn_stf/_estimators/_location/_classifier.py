@@ -1,15 +1,11 @@
 """The forest that tells where a photo was taken."""
 
-import math
-from collections.abc import Callable
-from functools import reduce
 from numbers import Integral, Real
-from operator import add
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import hstack
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.metaestimators import available_if
@@ -18,21 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data import Images, check_images
 from ..._features import UNSHIFTED, GridBoxes, ImageGrid
-from ..._trees import Forest, Splitter, encode_feature_types, grow_trees
+from ..._trees import encode_feature_types
 from ..._utils import Interval, StrOptions, batches, check_result_size, thread_map
 from .._base import ImageEstimatorMixin, atomic_fit
-from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, draw_seed, up_to
-from .._sampling import count_samples
+from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, up_to
 from .._whole_images import check_nodes, describe_nodes, grid_samples, scan_planes
 from ._contrast import ContrastNormalizer
 from ._detail import DetailGauge
 from ._gallery import Gallery
 from ._panning import JITTERS, Panning
+from ._training import CHUNK, References, fill_leaves, grow_forest
 from ._votes import MAX_PLACES, Tally, Voters, Votes
-
-MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
-MIN_DEPTH = 4  # a shallower tree's leaves would each name too many places
-CHUNK = 32  # images whose planes stay in cache while all trees read them
 
 
 class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -227,7 +219,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self
             The fitted estimator.
         """
-        feature_types = encode_feature_types(self.feature_type)
+        encode_feature_types(self.feature_type)  # a mistake shows before any reading
         boxes = GridBoxes.plan(self.radius)
         images = self._check_fit_images(check_images(X).thin(boxes.thinning))
         self.classes_, places = _encode_places(y, len(images))
@@ -243,12 +235,13 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             self._normalize_in_place(planes)
             self._gallery = Gallery.learn(planes, places)
         self._panning = Panning() if self.augment and grid.side > 1 else None
-        shifts = JITTERS if self._panning else UNSHIFTED
-        by_place = np.argsort(places, kind="stable")
-        forest = self._grow(planes, places, by_place, shifts, feature_types)
-        voters = Voters(forest, self.voting == "margin")
-
-        tallies = self._tally(voters, planes, places, Tally.pack)
+        references = References(grid, planes, places, self._shifts)
+        every = np.arange(self.n_features_in_)
+        channels = self._normalizer.channels if self._normalizer else every
+        voters = Voters(
+            grow_forest(references, channels, self), self.voting == "margin"
+        )
+        tallies = fill_leaves(voters, references, Tally.pack, self.n_jobs)
         self._votes = Votes.weigh(voters, tallies)
         return self
 
@@ -289,86 +282,16 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         old, new = np.searchsorted(known, self.classes_), np.searchsorted(known, names)
         planes = self._read_planes(images)
         self._normalize_in_place(planes)
-        tallies = self._tally(votes.voters, planes, places, lambda table: table)
+        references = References(self._grid, planes, places, self._shifts)
+        tallies = fill_leaves(votes.voters, references, lambda t: t, self.n_jobs)
         votes = votes.add(hstack(tallies, format="csr"), old, new)
         gallery = gallery and gallery.add(planes, old, new[places])
         self.classes_, self._votes, self._gallery = known, votes, gallery
         return self
 
-    def _tally(
-        self, voters: Voters, planes: np.ndarray, places: np.ndarray, pack: Callable
-    ) -> list:
-        """Send all images down the trees, and ``pack`` the tally of each run."""
-        grid, by_place = self._grid, np.argsort(places, kind="stable")
-        shifts = JITTERS if self._panning else UNSHIFTED
-
-        def tally(run: np.ndarray) -> Any:
-            first, n_places = places[run[0]], places[run[-1]] - places[run[0]] + 1
-
-            def count(which: slice) -> csr_array:
-                owners = (places[run[which]] - first).repeat(len(shifts))
-                samples = grid_samples(grid, planes, run[which], shifts)
-                return voters.tally(samples, owners, n_places)
-
-            return pack(reduce(add, map(count, batches(len(run), CHUNK))))
-
-        # Runs of about a chunk of images, which split no place.
-        cuts = np.searchsorted(places[by_place], places[by_place[::CHUNK]])
-        runs = np.split(by_place, np.unique(cuts)[1:])
-        return thread_map(tally, runs, self.n_jobs, "Filling leaves")
-
-    def _grow(
-        self,
-        planes: np.ndarray,
-        places: np.ndarray,
-        by_place: np.ndarray,
-        shifts: np.ndarray,
-        feature_types: np.ndarray,
-    ) -> Forest:
-        """Grow the trees in groups, each on one window of a few images."""
-        grid = self._grid
-        n_drawn = count_samples(self.max_samples, len(places))
-        depth: Any = self.max_depth or n_drawn * len(shifts)
-        if depth == "auto":
-            depth = max(MIN_DEPTH, math.ceil(math.log2(len(self.classes_)) / 2))
-        normalizer = self._normalizer
-        channels = np.array(
-            normalizer.channels if normalizer else range(self.n_features_in_), np.uint16
-        )
-
-        rng = np.random.default_rng(draw_seed(self.random_state))
-        sizes = np.bincount(np.arange(self.n_estimators) % MAX_WINDOWS)
-        # Drawing the corners themselves would leave few windows on the borders.
-        span = max(round(self.window * grid.side), min(2, grid.side))
-        centres = rng.integers(grid.side, size=(len(sizes), 2))
-        corners = (centres - span // 2).clip(0, grid.side - span)
-        subsets = [rng.choice(len(places), n_drawn, replace=False) for _ in sizes]
-        seeds, ranges = rng.integers(2**63, size=len(sizes)), grid.slot_ranges(span)
-
-        def grow(window: int) -> list[np.ndarray]:
-            drawn = by_place[np.sort(subsets[window])]
-            splitter = Splitter(
-                grid_samples(grid, planes, drawn, shifts, corners[window]),
-                places[drawn].repeat(len(shifts)),
-                slot_ranges=ranges,
-                channels=channels,
-                feature_types=feature_types,
-                n_candidates=self.n_candidates,
-                n_thresholds=self.n_thresholds,
-                min_samples_leaf=1,
-                seed=int(seeds[window]),
-            )
-            return grow_trees(splitter, depth, sizes[window])[0]
-
-        groups = thread_map(grow, range(len(sizes)), self.n_jobs, "Growing trees")
-        forest = Forest.join([tree for trees in groups for tree in trees])
-        # Count from the frame's corner the positions that were from each window's.
-        nodes = forest.nodes.copy()
-        origins = corners.repeat(sizes, axis=0)[forest.node_trees].astype(np.uint16)
-        for probes in nodes["a"], nodes["b"]:
-            probes["row_slot"] += origins[:, 0]
-            probes["col_slot"] += origins[:, 1]
-        return Forest(nodes, forest.roots)
+    @property
+    def _shifts(self) -> np.ndarray:
+        return JITTERS if self._panning else UNSHIFTED
 
     def _read_planes(self, images: Images) -> np.ndarray:
         shape = self._grid.planes_shape(len(images), self.n_features_in_)

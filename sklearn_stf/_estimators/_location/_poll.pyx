@@ -5,7 +5,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t
 import numpy as np
 
 cdef enum:
-    BATCH = 256  # leaves
+    BATCH = 64  # leaves
+    LINE = 32  # entries in a cache line
 
 
 def add_votes(
@@ -22,11 +23,9 @@ def add_votes(
     """
     total_array = np.zeros((leaves.shape[1], n_places), np.int64)
     cdef int64_t[:, ::1] totals = total_array
-    cdef int64_t* total
-    cdef int64_t strength
     cdef Py_ssize_t first, last, tree, i, k, leaf
     cdef Py_ssize_t n_trees = leaves.shape[0], n = leaves.shape[1]
-    cdef volatile uint16_t _touched
+    cdef volatile int64_t _touched
     with nogil:
         last = 0
         while last < n_trees:
@@ -34,12 +33,35 @@ def add_votes(
             # A short loop has many leaves on their way from memory at once.
             for tree in range(first, last):
                 for i in range(n):
-                    k = starts[leaves[tree, i]]
-                    _touched = places[k] + weights[k]
+                    _touched = starts[leaves[tree, i]]
             for tree in range(first, last):
                 for i in range(n):
-                    leaf, strength = leaves[tree, i], strengths[tree, i]
-                    total = &totals[i, 0]
-                    for k in range(starts[leaf], starts[leaf + 1]):
-                        total[places[k]] += strength * weights[k]
+                    k, leaf = starts[leaves[tree, i]], leaves[tree, i]
+                    while k < starts[leaf + 1]:
+                        _touched, k = places[k] + weights[k], k + LINE
+            for tree in range(first, last):
+                for i in range(n):
+                    leaf = leaves[tree, i]
+                    add_leaf(
+                        &places[0] + starts[leaf],
+                        &weights[0] + starts[leaf],
+                        starts[leaf + 1] - starts[leaf],
+                        strengths[tree, i],
+                        &totals[i, 0],
+                    )
     return total_array
+
+
+cdef inline void add_leaf(
+    const uint16_t* places,
+    const uint16_t* weights,
+    Py_ssize_t n,
+    int64_t strength,
+    int64_t* totals,
+) noexcept nogil:
+    cdef Py_ssize_t j, k
+    for j in range(n // 4):
+        for k in range(4 * j, 4 * j + 4):
+            totals[places[k]] += strength * weights[k]
+    for k in range(n - n % 4, n):
+        totals[places[k]] += strength * weights[k]
