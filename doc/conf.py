@@ -3,7 +3,6 @@
 from docutils import nodes
 from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.util.logging import get_node_location
-from sphinx_gallery.sorting import ExplicitOrder
 
 import sklearn_stf
 
@@ -47,23 +46,8 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "write_computation_times": False,
     "thumbnail_size": (560, 300),
-    "within_subsection_order": ExplicitOrder(
-        [
-            "plot_quick_start.py",
-            "plot_scribbles.py",
-            "plot_own_folder.py",
-            "plot_relabelling.py",
-            "plot_textons.py",
-            "plot_parameter_grid.py",
-            "plot_pixel_pairs.py",
-            "plot_categorisation.py",
-            "plot_geometric_context.py",
-            "plot_places.py",
-            "plot_place_boxes.py",
-            "plot_place_directions.py",
-            "*",
-        ]
-    ),
+    "copyfile_regex": r".*index\.rst",  # which has the sections
+    "ignore_pattern": r"(search_|places_by_)\w+\.py",  # these need a folder
 }
 
 

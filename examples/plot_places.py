@@ -28,7 +28,7 @@ accuracies = np.mean(proba[:, known].argmax(axis=-1) == known, axis=1)
 
 # %%
 # Under each query is the forest's answer, with its probability. The unknown street gets
-# an answer too, usually with a lower probability.
+# an answer too.
 
 figure, axes = plt.subplots(3, 5, figsize=(10, 5.6), layout="constrained")
 for place, row in zip([1, 2, 29], axes, strict=True):

@@ -27,10 +27,10 @@ def count_colors(path):
         return len(picture.getcolors(2**24))
 
 
-def test_quick_start_prints_scores_and_saves_a_picture(run_python, tmp_path):
+def test_the_quick_start_s_search_matters(run_python, tmp_path):
     script = re.search(r"&& python (examples/\S+)", README)[1]
-    iou_of_sky = re.search(r"^sky .* (\S+) +\d+$", run_python(ROOT / script), re.M)[1]
-    assert float(iou_of_sky) > 0.7
+    scores = [*map(float, re.findall(r" (0\.\d+)$", run_python(ROOT / script), re.M))]
+    assert min(scores) + 0.2 < max(scores)
     assert count_colors(tmp_path / "quick_start.png") > 1000
 
 

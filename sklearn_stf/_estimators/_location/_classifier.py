@@ -238,9 +238,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         references = References(grid, planes, places, self._shifts)
         every = np.arange(self.n_features_in_)
         channels = self._normalizer.channels if self._normalizer else every
-        voters = Voters(
-            grow_forest(references, channels, self), self.voting == "margin"
-        )
+        forest = grow_forest(references, channels, self)
+        voters = Voters(forest, self.voting == "margin")
         tallies = fill_leaves(voters, references, Tally.pack, self.n_jobs)
         self._votes = Votes.weigh(voters, tallies)
         return self
