@@ -3,9 +3,11 @@
 from functools import cache
 
 import dask.array as da
+import h5py
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from volumes import balls_and_rods
@@ -13,7 +15,7 @@ from volumes import balls_and_rods
 from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, predict_lazily
 from sklearn_stf._data._readers import open_image
 from sklearn_stf.datasets import load_segmentation_folder
-from sklearn_stf.io import read_image, read_labels, write_labels
+from sklearn_stf.io import ImageSequence, read_image, read_labels, write_labels
 from sklearn_stf.plot import SegmentationDisplay
 
 X, Y = balls_and_rods(0, (9, 24, 36))
@@ -77,6 +79,33 @@ def test_a_narrow_volume_is_one_if_its_labels_say_so(suffix, tmp_path):
 def test_the_parameter_overrules_the_file(tmp_path):
     model = forest(spacing=(1, 1, 1)).fit([save(tmp_path / "a.tif", X)], [Y])
     assert model.spacing_ == (1, 1, 1)
+
+
+def store(kind, folder):
+    """Return the volume in some form that declares its spacing."""
+    if kind == "zarr":
+        return zarr.create_array({}, data=X, attributes={"spacing": SPACING})
+    if kind == "hdf5":  # without chunks, as by default
+        dataset = h5py.File(folder / "a.h5", "w").create_dataset("a", data=X)
+        dataset.attrs["spacing"] = SPACING
+        return dataset
+    return save(folder / "a.tif", X)
+
+
+@pytest.mark.parametrize("kind", ["path", "sequence", "zarr", "hdf5"])
+def test_the_spacing_reaches_every_step(kind, tmp_path):
+    volumes = (ImageSequence if kind == "sequence" else list)([store(kind, tmp_path)])
+    model = CSSRelabeler(make_pipeline(forest(), forest())).fit(volumes, [Y])
+    assert_allclose([s.spacing_ for s in (*model.estimator_, model)], [SPACING] * 3)
+    expected = make_pipeline(*[forest(spacing=SPACING) for _ in "ab"]).fit([X], [Y])
+    found = model.estimator_.predict_proba(volumes)
+    assert_array_equal(found[0], expected.predict_proba([X])[0])
+
+
+def test_a_small_file_keeps_its_spacing_beside_a_cropped_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("sklearn_stf._data._cropping.MAX_WHOLE", X.size)
+    volumes = [save(tmp_path / "a.tif", X), da.from_array(np.vstack([X, X]))]
+    assert_allclose(forest().fit(volumes, [Y, np.vstack([Y, Y])]).spacing_, SPACING)
 
 
 def test_a_folder_may_hold_volumes(tmp_path):

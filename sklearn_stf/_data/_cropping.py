@@ -13,7 +13,7 @@ from ._ids import as_ids, is_labelled, unlabel
 from ._images import check_layout
 from ._items import is_absent, is_path
 from ._label_maps import LabelMaps, as_map, check_same_size, count_axes
-from ._readers import open_image, read_image
+from ._readers import open_image
 from ._region import Margin, Region, enclose
 from ._sequence import ImageSequence
 from ._source import Source, is_stored
@@ -82,7 +82,7 @@ def _find_labels(labels: Source, ignored: int) -> Iterator[Region]:
 def _read_pixels(crop: Crop) -> Any:
     image, _, box = crop
     if box is None:
-        return read_image(image) if is_path(image) else image
+        return image  # A file is read as any other in ``X``, with its spacing.
     source = Source.of(image, n_axes := len(box.shape))
     return source.holding(source.read(box.grow(MARGIN[n_axes], source.shape)))
 

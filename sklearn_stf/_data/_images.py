@@ -49,6 +49,7 @@ class Images(Items[Source]):
         self.given, self.is_table, self.n_axes = given, is_table, n_axes
         self.noun = "image" if n_axes == 2 else "volume"
         self.stack: np.ndarray | None = items if holds_numbers(items) else None
+        self.spacings: dict[int, tuple[float, ...]] = {}  # of those opened so far
         self._steps: Steps | None = None
         self._shapes: dict[int, Shape] = {}
         self._solid: set[int] = set()  # known to have no gaps
@@ -113,15 +114,14 @@ class Images(Items[Source]):
     def _open(self, i: int, keep_alpha: bool = False) -> Source:
         items = self._items
         item = items._open(i) if isinstance(items, ImageSequence) else items[i]
-        if not isinstance(item, Source):
-            item, spacing = (
-                read_bands(item, keep_alpha, self.n_axes)
-                if is_path(item)
-                else (item, None)
-            )
+        if is_path(item):
+            pixels, spacing = read_bands(item, keep_alpha, self.n_axes)
+            item = _check_image(pixels, self.name(i), self.n_axes).with_spacing(spacing)
+        elif not isinstance(item, Source):
             item = _check_image(item, self.name(i), self.n_axes)
-            item = item if spacing is None else replace(item, spacing=spacing.sides)
         self._shapes[i] = item.shape
+        if item.spacing:
+            self.spacings[i] = item.spacing
         if not item.may_have_gaps:
             self._solid.add(i)
         return item
@@ -161,7 +161,14 @@ class Images(Items[Source]):
         elif not isinstance(items, ImageSequence):
             items = [_snapshot(item) for item in items]
         images = check_images(items, n_axes=self.n_axes)
-        return ImageSequence(range(len(self)), partial(function, images))
+        return ImageSequence(range(len(self)), partial(images._map, function))
+
+    def _map(self, function: Callable, i: int) -> Any:
+        """Hand a volume's spacing on with its map, for the next step of a Pipeline."""
+        result = function(self, i)
+        if i not in self.spacings:
+            return result
+        return replace(Source.of(result, self.n_axes), spacing=self.spacings[i])
 
 
 def _lattice(steps: Sequence[int]) -> tuple[slice, ...]:

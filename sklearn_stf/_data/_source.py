@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._formats import declared_spacing
+from ._formats import Spacing, declared_spacing
 from ._gaps import as_array, as_floats
 from ._region import Region, Shape
 
@@ -45,8 +45,14 @@ class Source:
         # Of a Dask array, it is the chunks that may be masked.
         chunk = getattr(array, "_meta", array)
         is_masked = array.dtype.kind != "f" and isinstance(chunk, np.ma.MaskedArray)
-        spacing = getattr(declared_spacing(array), "sides", None)
-        return cls(shape, n, array.dtype, fetch, is_masked, spacing=spacing)
+        source = cls(shape, n, array.dtype, fetch, is_masked)
+        return source.with_spacing(declared_spacing(array))
+
+    def with_spacing(self, spacing: Spacing | None) -> Self:
+        """Take what a file declares, if this is a volume and that has three sides."""
+        if spacing and len(spacing.sides) == len(self.shape) == 3:
+            return replace(self, spacing=spacing.sides)
+        return self
 
     def holding(self, pixels: np.ndarray) -> "Source":
         """Return the same image, as an array that has been read."""
@@ -107,7 +113,8 @@ def as_pixels(image: Any) -> Any:
 
 def is_chunked(array: Any) -> bool:
     """Tell a zarr, Dask or HDF5 array, of which a part costs less than the whole."""
-    return getattr(array, "chunks", None) is not None
+    is_hdf5 = hasattr(array, "read_direct")  # which by default has no chunks
+    return is_hdf5 or getattr(array, "chunks", None) is not None
 
 
 def is_stored(array: Any) -> bool:

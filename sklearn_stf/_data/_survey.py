@@ -58,8 +58,7 @@ class Survey:
         if spacing is None:
             chosen = images.survey(N_IMAGES) if n_axes == 3 else []
             found = (images.peek(i).spacing for i in chosen)
-            declared = [sides for sides in found if sides and len(sides) == n_axes]
-            spacing = np.median(declared or [(1.0,) * n_axes], axis=0)
+            spacing = np.median([*filter(None, found)] or [(1.0,) * n_axes], axis=0)
         sides = np.asarray(spacing)
         if sides.shape != (n_axes,) or sides.dtype.kind not in "iuf":
             raise ValueError(

@@ -150,9 +150,13 @@ class MapTransformerMixin(
     def _gather_maps(
         self, function: Callable, images: Images, n_maps: float
     ) -> np.ndarray | ImageSequence:
-        """Return the maps: lazily for lazy images, or above ``working_memory``."""
+        """Return the maps: lazily for lazy images, or above ``working_memory``.
+
+        Those of volumes that declare a spacing are lazy too, as no array could hold it.
+        """
         budget = get_config()["working_memory"] * 2**20 / (4 * n_maps)
-        if images.is_lazy or (images.count_pixels() > budget and not images.is_table):
+        is_lazy = images.is_lazy or images.spacings
+        if is_lazy or (images.count_pixels() > budget and not images.is_table):
             return images.map_lazily(function)
         return self._map_images(function, images, "Transforming")
 
