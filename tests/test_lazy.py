@@ -1,5 +1,6 @@
 """Predictions by chunk are those of the whole image, and stream to files."""
 
+import cloudpickle
 import dask
 import dask.array as da
 import h5py
@@ -108,15 +109,39 @@ class Counted(CSSRelabeler):
 def test_a_cluster_gives_the_same_and_each_worker_gets_the_model_once(tmp_path):
     model = Counted(forest(n_stages=1)).fit(X, Y)
     model.log = tmp_path / "log"
-    lazy = predict_lazily(model, da.from_array(IMAGE, 150))
+    image = np.vstack([IMAGE, IMAGE])
+    lazy = predict_lazily(model, da.from_array(image, (150, 320, 3)))
+
+    def write():
+        write_labels(tmp_path / "a.tif", lazy)
+        return read_labels(tmp_path / "a.tif")
+
     local = dict.fromkeys(
         ["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0"
     )
-    model.log.write_text("")
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", **local):
-        assert_array_equal(lazy.compute(), model.predict([IMAGE])[0])
-    # The scheduler reads the graph too.
-    assert 0 < len(model.log.read_text().split()) <= 3 < lazy.npartitions
+        for compute in lazy.compute, write:
+            model.log.write_text("")
+            assert_array_equal(compute(), model.predict([image])[0])
+            # The scheduler reads the graph too.
+            assert 0 < len(model.log.read_text().split()) <= 3 < lazy.numblocks[0]
+
+
+def test_the_scale_is_judged_once_for_a_whole_write(small_chunks, tmp_path):
+    model = forest(n_stages=1).fit(X / 255, Y)
+    computed, written = Watched(IMAGE / 255), Watched(IMAGE / 255)
+    expected = predict_lazily(model, computed).compute(scheduler="sync")
+    with dask.config.set(scheduler="sync"):
+        write_labels(tmp_path / "a.tif", predict_lazily(model, written)[:, ::-1])
+    assert_array_equal(read_labels(tmp_path / "a.tif"), expected[:, ::-1])
+    assert written.n_read == computed.n_read
+
+
+@pytest.mark.parametrize("kind", ["npy", "zarr", "tif"])
+def test_the_pixels_of_a_file_do_not_travel_with_the_graph(kind, model, tmp_path):
+    lazy = predict_lazily(model, save(kind, IMAGE, tmp_path))
+    n_bytes = len(cloudpickle.dumps(lazy)) - len(cloudpickle.dumps(model))
+    assert n_bytes < IMAGE.nbytes / 10
 
 
 def save(kind, image, folder):

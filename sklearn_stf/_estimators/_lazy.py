@@ -3,6 +3,7 @@
 import math
 from copy import deepcopy
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,11 +21,13 @@ from .._data import (
     in_slices,
     is_path,
 )
+from .._data._formats import open_stored
 from .._data._images import check_layout
 from .._data._readers import open_image, read_bands
 from .._data._source import is_stored
 from .._features import SQUARE
 from .._utils import count_threads, import_extra
+from .._utils._graphs import name_shared
 from ._parts import list_steps, measure_reach, open_part, transform_part
 
 MODULES = "dask", "dask.array"
@@ -92,7 +95,10 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
     if is_stored(image) and not isinstance(image, da.Array):
         chunks = _plan_chunks(source.shape, getattr(image, "chunks", None))
         # Each task reads its own surroundings.
-        pixels = dask.delayed(image, traverse=False)
+        # A memory map would be pickled with all its pixels.
+        is_mapped = is_path(path) and isinstance(image, np.memmap)
+        stored = Path(path).resolve() if is_mapped else image
+        pixels = dask.delayed(stored, traverse=False)
         windows = dask.delayed(_windows)(pixels, n_axes)
     else:
         if not isinstance(image, da.Array):
@@ -101,9 +107,10 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
         pixels, chunks = _overlap(image, reach.along(n_axes))
         windows = _windows(image, n_axes)
     # As one key of the graph, the model goes to each worker once.
+    if (source.dtype.name, source.dtype.itemsize) == (known.kind, 1):
+        windows = None
     own = dask.delayed(deepcopy(model), traverse=False)
-    if (source.dtype.name, source.dtype.itemsize) != (known.kind, 1):
-        own = dask.delayed(_check_scale)(own, windows)
+    own = dask.delayed(_check_scale)(own, windows, dask_key_name=name_shared())
     blank = blank_label(last.classes_, last.ignore_label_)
     dtype = (blank if source.may_have_gaps else last.classes_).dtype
     dtype = np.dtype(np.float32) if proba else dtype
@@ -146,20 +153,24 @@ def _overlap(image: Any, reach: Shape) -> tuple[Any, tuple]:
     ), chunks
 
 
+def _open(stored: Any) -> Any:
+    return open_stored(stored) if is_path(stored) else stored
+
+
 def _windows(image: Any, n_axes: int) -> list:
     """Return some small parts from all over, each as a column of pixels."""
+    image = _open(image)
     starts = (central_pixels(n, n, N_WINDOWS).tolist() for n in image.shape[:n_axes])
-    window, n = (
-        Region.whole(in_slices(WINDOW_SIDE, n_axes)),
-        math.prod(image.shape[n_axes:]),
-    )
+    window = Region.whole(in_slices(WINDOW_SIDE, n_axes))
+    n = math.prod(image.shape[n_axes:])
     return [image[window.shift(at).slices].reshape(-1, 1, n) for at in product(*starts)]
 
 
-def _check_scale(model: Any, windows: list[np.ndarray]) -> Any:
+def _check_scale(model: Any, windows: list[np.ndarray] | None) -> Any:
     """Judge the image once, since a dark chunk alone could seem on another scale."""
-    sample = Source.of(np.ma.concatenate(windows))
-    list_steps(model)[0].value_range_.open(Images([sample], None), 0)
+    if windows is not None:
+        sample = Source.of(np.ma.concatenate(windows))
+        list_steps(model)[0].value_range_.open(Images([sample], None), 0)
     return model
 
 
@@ -177,10 +188,9 @@ class _Task(NamedTuple):
         spans = [each[i : i + 2] for each, i in zip(self.edges, block_id, strict=False)]
         region = Region(*zip(*spans, strict=True))
         around = region.grow(self.reach, shape)
-        block = (
-            pixels if self.gets_blocks else Source.of(pixels, len(shape)).read(around)
-        )
-        source = Source.of(block, len(shape)).placed(around.start, shape)
+        if not self.gets_blocks:
+            pixels = Source.of(_open(pixels), len(shape)).read(around)
+        source = Source.of(pixels, len(shape)).placed(around.start, shape)
         *steps, last = list_steps(model)
         with config_context(working_memory=self.working_memory):
             predictor = open_part(last, transform_part(steps, source), region)

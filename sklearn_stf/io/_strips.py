@@ -10,6 +10,7 @@ from .._data import Region, Source
 from .._data._ids import as_ids, is_labelled
 from .._data._label_maps import as_map
 from .._data._source import is_stored
+from .._utils._graphs import persist_shared
 
 STRIP = 1024  # rows; a multiple of every format's tiles
 SLAB = 16  # slices
@@ -34,9 +35,8 @@ class Strips:
                 f"{labels.shape} and dtype {labels.dtype}."
             )
         self._labels, self._void, self.shape = labels, void, tuple(labels.shape)
-        self._source = Source.of(labels, labels.ndim)
         if is_lazy:  # to look at its ids would be to compute it twice
-            is_plain = labels.dtype.kind != "i" and not self._source.is_masked
+            is_plain = labels.dtype.kind != "i" and not Source.of(labels).is_masked
             has_void = void >= 0 or not is_plain
             highest = 1 if labels.dtype == bool else np.iinfo(labels.dtype).max
             highest -= highest == void
@@ -69,8 +69,9 @@ class Strips:
             if isinstance(chunks[axis], tuple):
                 edges = np.unique(np.cumsum([0, *chunks[axis]])).tolist()
             spans[axis] = list(pairwise(edges))
+        source = Source.of(persist_shared(self._labels), len(self.shape))
         for region in (Region(*zip(*each, strict=True)) for each in product(*spans)):
-            ids = as_ids(self._source.read(region)[..., 0], "labels")
+            ids = as_ids(source.read(region)[..., 0], "labels")
             pixels = ids.astype(self.dtype, order="C")
             if self.no_data is not None:
                 pixels[~is_labelled(ids, self._void)] = self.no_data
