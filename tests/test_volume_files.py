@@ -1,6 +1,6 @@
 """Volumes in files, in chunks and in pictures."""
 
-from functools import cache
+from functools import cache, partial
 
 import dask.array as da
 import h5py
@@ -118,6 +118,62 @@ def test_a_folder_may_hold_volumes(tmp_path):
     assert model.score(folder.data, folder.target) > 0.8
 
 
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+@pytest.mark.parametrize(
+    "display",
+    [{"photometric": "miniswhite"}, {"colormap": np.ones((3, 256), np.uint16)}],
+)
+def test_a_lookup_table_does_not_stop_reading_by_region(kind, display, tmp_path):
+    path = save(tmp_path / "a.tif", X, kind=kind, **display)
+    assert_array_equal(open_image(path)[2:5, 3:9, :], X[2:5, 3:9], strict=True)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".zarr"])
+def test_stored_arrays_may_be_one_slice_thick(suffix, tmp_path):
+    paths = tmp_path / f"x{suffix}", tmp_path / f"y{suffix}"
+    for path, values in zip(paths, (X[:1], Y[:1]), strict=True):
+        (np.save if suffix == ".npy" else zarr.save)(path, values)
+    expected = forest().fit([X[:1]], [Y[:1]]).predict([X[:1]])[0]
+    found = forest().fit(paths[:1], paths[1:]).predict(paths[:1])[0]
+    assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("n_axes", [2, 3])
+def test_every_route_obeys_the_axes_that_a_file_names(n_axes, tmp_path, monkeypatch):
+    """As an array, either file would pass for the other kind."""
+    if n_axes == 2:
+        path, labels, message = save(tmp_path / "a.tif", X), Y[..., 0], "are bands"
+    else:
+        path = save(tmp_path / "a.tif", np.moveaxis(X, -1, 0), axes="CYX")
+        labels, message = Y, "36 band.*are slices"
+    model = forest().fit([X], [labels])
+    monkeypatch.setattr("sklearn_stf._data._cropping.MAX_WHOLE", 10)
+    monkeypatch.setattr("sklearn_stf._data._formats._raster.MAX_PIXELS", 10)
+    for call in (
+        lambda: forest().fit([path], [labels]),
+        lambda: model.predict([path]),
+        lambda: predict_lazily(model, path),
+        lambda: write_labels(tmp_path / "b.tif", labels, like=path),
+    ):
+        with pytest.raises(ValueError, match=f"a.tif.*{message}"):
+            call()
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}])
+def test_labels_that_tifffile_took_for_channels_say_so(options, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", Y, **options)
+    with pytest.raises(ValueError, match=r"9 bands.*'axes': 'ZYX'"):
+        read_labels(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_zarr_group_names_its_arrays(version, tmp_path):
+    zarr.create_group(path := tmp_path / "a.zarr", zarr_format=version)["raw"] = X
+    for read in read_image, partial(predict_lazily, fitted("forest")):
+        with pytest.raises(ValueError, match=r"group of \['raw'\]"):
+            read(path)
+
+
 def test_a_file_must_have_the_axes_of_its_labels(tmp_path):
     with pytest.raises(ValueError, match=r"a.tif.*multi-page volume.*take volumes"):
         forest().fit([save(tmp_path / "a.tif", X)], [Y[0]])
@@ -147,6 +203,12 @@ def test_what_cannot_be_written_leaves_nothing(tmp_path):
     with pytest.raises(ValueError, match="PNG cannot hold a volume"):
         write_labels(tmp_path / "a.png", Y)
     with pytest.raises(ValueError, match="same depth"):
+        write_labels(tmp_path / "a.tif", Y, like=like)
+    for n_bands in 1, 3:  # which would be read back as the colours of an image
+        with pytest.raises(ValueError, match="Expected a label map"):
+            write_labels(tmp_path / "a.zarr", da.from_array(Y[..., :n_bands]))
+    save(like, X, kind=None, extratags=[(33550, "d", 3, (30, 30, 0))])
+    with pytest.raises(ValueError, match="can lie where"):
         write_labels(tmp_path / "a.tif", Y, like=like)
     assert [*tmp_path.iterdir()] == [like]
 

@@ -33,7 +33,7 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
     """Replace each large stored image by the tiles that have labels, with a margin."""
     if not all(isinstance(each, list | tuple | pd.Series) for each in (X, y)):
         return X, y
-    if len(X) != len(y) or all(_open_large(image, 3) is None for image in X):
+    if len(X) != len(y) or all(_open_large(image, None) is None for image in X):
         return X, y
     n_axes = count_axes(X, y)
     if all(_open_large(image, n_axes) is None for image in X):
@@ -54,10 +54,10 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
     return ImageSequence(crops, _read_pixels), ImageSequence(crops, _read_labels)
 
 
-def _open_large(item: Any, n_axes: int) -> Any:
+def _open_large(item: Any, n_axes: int | None) -> Any:
     """Return an image that is large and can be read by region, or None."""
-    if is_path(item):
-        item = open_image(item) if str(item).lower().endswith(BY_REGION) else None
+    if is_path(item) and str(item).lower().endswith(BY_REGION):
+        item = open_image(item, n_axes)
     is_large = is_stored(item) and math.prod(item.shape[:n_axes]) > MAX_WHOLE
     return item if is_large else None
 

@@ -73,12 +73,16 @@ def count_axes(X: Any, y: Any) -> int:
     for i in range(len(y) if is_listed and not is_path(y) else 0):
         if is_absent(item := maps[i]):
             continue
-        shape = peek_shape(item) if is_path(item) else np.shape(item)
+        shape = _shape(item)
         if map_axes(shape) == 3 and shape[0] == 1:  # as rasterio reads an image's, too
             images = as_items(getattr(X, "given", X), "X")
-            return 3 if i < len(images) and np.shape(images[i])[:3] == shape else 2
+            return 3 if i < len(images) and _shape(images[i])[:3] == shape else 2
         return map_axes(shape)
     return 2
+
+
+def _shape(item: Any) -> tuple[int, ...]:
+    return peek_shape(item) if is_path(item) else np.shape(item)
 
 
 def check_label_maps(y: Any, n_images: int, n_axes: int | None = None) -> LabelMaps:

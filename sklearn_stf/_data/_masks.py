@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._formats import MAX_COLORS, SUFFIXES, Raster, decode, is_grey
+from ._formats import MAX_COLORS, NAME_SLICES, SUFFIXES, Raster, decode, is_grey
 from ._geodata import VECTOR_SUFFIXES, burn, is_georeferenced, warp_labels
 from ._ids import as_ids, as_signed, compact, count_ids, unlabel
 from ._labelme import collect_names, draw_labelme, load_labelme
@@ -212,7 +212,9 @@ def _find_blank(raster: Raster) -> np.ndarray:
 def _stored_ids(raster: Raster, is_void: np.ndarray) -> np.ndarray:
     if raster.is_lossy:
         raise ValueError(f"it holds {list_colors(_as_colors(raster))}. {_LOSSY}")
-    if raster.pixels.shape[-1] > 1 and not is_grey(raster.pixels[~is_void]):
+    if (n := raster.pixels.shape[-1]) > 1 and not is_grey(raster.pixels[~is_void]):
+        if n != 3:
+            raise ValueError(f"it has {n} bands, not one channel of ids. {NAME_SLICES}")
         colors = list_colors(_as_colors(raster))
         raise ValueError(f"it holds {colors} instead of ids. {_PASS_PALETTE}")
     ids = as_ids(unlabel(raster.pixels[..., 0], is_void), "it")

@@ -40,10 +40,10 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
     return read_bands(path, keep_alpha=False)[0]
 
 
-def open_image(path: str | os.PathLike) -> Any:
+def open_image(path: str | os.PathLike, n_axes: int | None = None) -> Any:
     """Return an array that is read by region, or None if the file is read whole."""
     is_array = Path(path).suffix in (".npy", ".zarr")
-    return open_stored(path) if is_array else open_tiff(path)
+    return open_stored(path) if is_array else open_tiff(path, n_axes)
 
 
 def read_bands(

@@ -77,7 +77,7 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
     dask, da = (import_extra(name, "dask", "predict_lazily") for name in MODULES)
     check_is_fitted(model)
     n_axes = len(getattr((steps := list_steps(model))[0], "spacing_", SQUARE))
-    if is_path(path := image) and (image := open_image(path)) is None:
+    if is_path(path := image) and (image := open_image(path, n_axes)) is None:
         image, _ = read_bands(path, False, n_axes)
     image = image if hasattr(image, "shape") else np.asarray(image)
     check_layout(image, "the image", n_axes)

@@ -81,15 +81,20 @@ def write_labels(
     if is_volume and suffix == ".png":
         raise ValueError("A PNG cannot hold a volume. Write a .tif or a .zarr.")
     with replacing(path) as draft:
-        if is_volume and suffix != ".zarr":
-            is_ome = Path(path).stem.lower().endswith(".ome")
-            _write_stack(draft, strips, _read_spacing(like, strips.shape), is_ome)
-        elif like is not None and is_georeferenced(like):
+        if like is not None and is_georeferenced(like):
+            if is_volume:
+                raise ValueError(
+                    f"Only labels of shape (height, width) can lie where '{like}' "
+                    f"does, got {strips.shape}."
+                )
             if suffix in (".png", ".zarr"):
                 raise ValueError(
                     f"Only a TIFF can say where '{like}' lies. Write a .tif."
                 )
             _write_geotiff(draft, strips, like)
+        elif is_volume and suffix != ".zarr":
+            is_ome = Path(path).stem.lower().endswith(".ome")
+            _write_stack(draft, strips, _read_spacing(like, strips.shape), is_ome)
         else:
             write = {".png": _write_png, ".zarr": _write_zarr}.get(suffix, _write_tiff)
             write(draft, strips, _read_spacing(like, strips.shape))
@@ -108,7 +113,7 @@ def _is_array(note: Path) -> bool:
 def _read_spacing(like: str | os.PathLike | None, shape: tuple) -> Spacing | None:
     if like is None:
         return None
-    image = open_image(like)
+    image = open_image(like, len(shape))
     raster = decode(like, n_axes=len(shape)) if image is None else None
     size = raster.pixels.shape if raster else image.shape
     check_same_size(f"'{like}'", size, "labels", shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data import Region, Source
 from .._data._ids import as_ids, is_labelled
-from .._data._label_maps import as_map
+from .._data._label_maps import as_map, map_axes
 from .._data._source import is_stored
 from .._utils._graphs import persist_shared
 
@@ -25,11 +25,8 @@ class Strips:
     def __init__(self, labels: Any, void: int, is_signed: bool) -> None:
         is_lazy = is_stored(labels)
         labels = labels if is_lazy else as_map(labels, "labels")
-        if (
-            labels.ndim not in (2, 3)
-            or labels.size == 0
-            or labels.dtype.kind not in "bui"
-        ):
+        is_map = labels.ndim == map_axes(labels.shape) and labels.size > 0
+        if not is_map or labels.dtype.kind not in "bui":
             raise ValueError(
                 "Expected a label map with pixels, of integer ids, got shape "
                 f"{labels.shape} and dtype {labels.dtype}."

@@ -8,6 +8,7 @@ from ._gdal import SIDECARS, open_dataset
 from ._raster import (
     INCHES,
     MAX_COLORS,
+    NAME_SLICES,
     NO_VOLUMES,
     Raster,
     Spacing,

@@ -12,7 +12,7 @@ import numpy as np
 from ..._utils import import_extra
 from ._jpeg import decode_jpeg
 from ._pillow import decode_bmp, decode_gif, decode_png, decode_webp
-from ._raster import NO_VOLUMES, Raster, Spacing, check_size
+from ._raster import Raster, Spacing, check_axes, check_size
 from ._tiff import decode_tiff, tiff_shape
 
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".npy", ".png", ".tif", ".tiff", ".webp"}
@@ -30,7 +30,7 @@ def decode(
         head = file.read(8)
     decoders = {
         (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): partial(
-            decode_tiff, keep_alpha=keep_alpha
+            decode_tiff, keep_alpha=keep_alpha, n_axes=n_axes
         ),
         (b"\xff\xd8\xff",): decode_jpeg,
         (b"\x89PNG",): decode_png,
@@ -57,13 +57,7 @@ def decode(
 
 def _with_axes(raster: Raster, n_axes: int | None) -> Raster:
     raster = raster.as_volume() if raster.is_bare and n_axes == 3 else raster
-    if n_axes == 2 and raster.pixels.ndim == 4:
-        shape = raster.pixels.shape[:3]
-        raise ValueError(f"it is a multi-page volume of shape {shape}. {NO_VOLUMES}")
-    if n_axes == 3 and raster.pixels.ndim == 3:
-        raise ValueError(
-            "it is one image, but three-dimensional labels ask for volumes."
-        )
+    check_axes(raster.pixels.shape, raster.pixels.ndim - 1, n_axes)
     return raster
 
 
@@ -79,7 +73,13 @@ def open_stored(path: str | os.PathLike) -> Any:
     if Path(path).suffix != ".zarr":
         return np.load(path, mmap_mode="r", allow_pickle=False)
     zarr = import_extra("zarr", "dask", f"The array '{path}'")
-    return zarr.open_array(Path(path).resolve(), mode="r")
+    stored = zarr.open(Path(path).resolve(strict=True), mode="r")
+    if isinstance(stored, zarr.Group):
+        raise ValueError(
+            f"'{path}' is a zarr group of {sorted(stored)}, not an array. Pass one of "
+            "them, as zarr.open(path)[name]."
+        )
+    return stored
 
 
 def peek_shape(path: str | os.PathLike) -> tuple[int, ...]:

@@ -16,6 +16,10 @@ NO_VOLUMES = (
     "Only SemanticTextonForestClassifier and CSSRelabeler take volumes, once fitted on "
     "three-dimensional labels. Otherwise pass the slices as a list of images."
 )
+NAME_SLICES = (
+    "If the bands are slices, pass the array of tifffile.imread, or save it with "
+    "imagej=True and metadata={'axes': 'ZYX'}."
+)
 
 
 class Spacing(NamedTuple):
@@ -52,6 +56,22 @@ def check_size(*shape: int, n_bytes: int = 0) -> None:
             f"its header announces {' x '.join(map(str, shape))} pixels, over the "
             f"limit of {MAX_PIXELS:,} pixels or {MAX_BYTES >> 30} GiB a file. Cut it "
             "into tiles."
+        )
+
+
+def check_axes(shape: tuple[int, ...], found: int, wanted: int | None) -> None:
+    """Refuse a volume's file where an image is ``wanted``, and the other way round."""
+    if (found, wanted) == (3, 2):
+        raise ValueError(
+            f"it is a multi-page volume of shape {shape[:3]}. If its pages are bands, "
+            f"pass np.moveaxis(read_image(path), 0, -1). {NO_VOLUMES}"
+        )
+    if (found, wanted) == (2, 3):
+        n_bands = math.prod(shape[2:])
+        advice = "A volume of one slice is read_image(path)[None]."
+        raise ValueError(
+            f"it is one image with {n_bands} band(s), but three-dimensional labels ask "
+            f"for volumes. {advice if n_bands == 1 else NAME_SLICES}"
         )
 
 

@@ -19,6 +19,7 @@ from ._raster import (
     ORIENTATION_TAG,
     Raster,
     Spacing,
+    check_axes,
     check_size,
     from_density,
     from_inks,
@@ -31,13 +32,17 @@ _GEO_TAGS = 33550, 33922, 34264, 50844  # scale, tie points, matrix, polynomials
 _ALPHAS = (1,), (2,)  # as the last extra sample
 
 
-def decode_tiff(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
+def decode_tiff(
+    path: str | os.PathLike, keep_alpha: bool = False, n_axes: int | None = None
+) -> Raster:
     from tifffile import TiffFile
 
     with open(path, "rb") as file, TiffFile(file) as tiff:
         series = _find_image(tiff)
         page, code = series.keyframe, _no_data_code(series.keyframe, path)
         axes = _find_axes(series)
+        if not axes.is_bare:  # before it is read, or found too large
+            check_axes(_shape(series), len(axes.space), n_axes)
         check_size(*(series.shape[k] for k in axes.space), n_bytes=series.nbytes)
         space, is_jpeg = page.photometric.name, page.compression.name == "JPEG"
         if space in ("YCBCR", "CIELAB", "ICCLAB", "ITULAB") and not is_jpeg:
@@ -63,7 +68,7 @@ def decode_tiff(path: str | os.PathLike, keep_alpha: bool = False) -> Raster:
             bits=bits if bits in range(8 * pixels.itemsize) else 0,
             colormap=_read_colormap(page) if space == "PALETTE" else None,
             is_negative=space == "MINISWHITE",
-            is_measured=tiff.is_imagej or tiff.is_ome,
+            is_measured=_is_measured(tiff),
             gaps=missing,
             is_lossy=is_jpeg or _is_lossy_webp(page),
             orientation=_read_orientation(page),
@@ -91,11 +96,8 @@ class TiffRegions:
         page, self._axes = series.keyframe, _find_axes(series)
         self._path, self._code = Path(path).resolve(), _no_data_code(page, path)
         self.shape, self.dtype = _shape(series), page.dtype
-        self.ndim, self.size, n_axes = (
-            len(self.shape),
-            series.size,
-            len(self._axes.space),
-        )
+        self.ndim, self.size = len(self.shape), series.size
+        n_axes = len(self._axes.space)
         tile = page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
         self.chunks = (1,) * (n_axes - 2) + tile
         self.spacing = _read_spacing(tiff, page, n_axes)
@@ -130,8 +132,11 @@ def _shape(series: Any) -> tuple[int, ...]:
     return (*shape, *[n_bands] * (n_bands > 1))
 
 
-def open_tiff(path: str | os.PathLike) -> TiffRegions | None:
-    """Open a TIFF whose stored values are its pixels. Any other file gives None."""
+def open_tiff(path: str | os.PathLike, n_axes: int | None) -> TiffRegions | None:
+    """Open a TIFF whose stored values are its pixels.
+
+    Any other file gives None, as does one that lacks the ``n_axes`` asked for.
+    """
     from tifffile import TiffFile
 
     with open(path, "rb") as file:
@@ -142,9 +147,11 @@ def open_tiff(path: str | os.PathLike) -> TiffRegions | None:
         page, space = series.keyframe, series.keyframe.photometric.name
         is_plain = (
             not axes.is_bare
+            and n_axes in (None, len(axes.space))
             and page.axes in ("YX", "YXS", "SYX")
             and (
                 space in ("MINISBLACK", "RGB")
+                or (space in ("MINISWHITE", "PALETTE") and _is_measured(tiff))
                 or (space, page.compression.name) == ("YCBCR", "JPEG")
             )
             and page.bitspersample >= 8
@@ -154,6 +161,10 @@ def open_tiff(path: str | os.PathLike) -> TiffRegions | None:
             and _read_orientation(page) == 1
         )
         return TiffRegions(path, tiff, series) if is_plain else None
+
+
+def _is_measured(tiff: Any) -> bool:
+    return tiff.is_imagej or tiff.is_ome
 
 
 def _read_orientation(page: Any) -> int:
