@@ -361,3 +361,32 @@ def test_a_forest_that_sees_the_frame_gets_it_whole(scribbled):
         forest(radius=0.004).fit([each], [strokes]) for each in (Watched(image), image)
     )
     assert_array_equal(stored.predict([image[:99]])[0], whole.predict([image[:99]])[0])
+
+
+@pytest.mark.parametrize("n_axes", [2, 3])
+def test_an_unpainted_canvas_is_noticed_between_the_margins_of_crops(
+    n_axes, monkeypatch
+):
+    monkeypatch.setattr("sklearn_stf._data._cropping.MAX_WHOLE", 1000)
+    monkeypatch.setattr(
+        "sklearn_stf._data._cropping.TILE", {2: (64, 64), 3: (2, 64, 64)}
+    )
+    monkeypatch.setattr("sklearn_stf._data._cropping.MARGIN", {n_axes: 48})
+    shape = (2, 320, 320)[-n_axes:]
+    truth = np.indices(shape)[-1] // 32 % 2
+    image = np.random.default_rng(0).normal(100 + 50 * truth, 5)
+    strokes = np.zeros(shape, np.uint8)
+    strokes[..., 8::16, :] = truth[..., 8::16, :] + 1
+    with pytest.raises(ValueError, match="ignore_label=0"):
+        forest().fit([da.from_array(image)], [strokes])
+
+
+@pytest.mark.parametrize("n_bands", [1, 3])
+def test_a_large_map_may_have_equal_bands_as_a_small_one_may(n_bands, scribbled):
+    image, _, strokes = scribbled
+    bands = da.from_array(np.dstack([strokes] * n_bands))
+    found, expected = (
+        crop_to_labels([Watched(image)], [y], -1)[1] for y in (bands, strokes)
+    )
+    for pair in zip(found, expected, strict=True):
+        assert_array_equal(*pair)

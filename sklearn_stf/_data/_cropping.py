@@ -46,12 +46,27 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
         elif not is_absent(labels):
             check_layout(large, f"image {i}", n_axes)
             labels = _open_map(labels, n_axes)
-            check_same_size(f"image {i}", large.shape, f"label map {i}", labels.shape)
+            size = labels.shape[:n_axes]
+            check_same_size(f"image {i}", large.shape, f"label map {i}", size)
             found = _find_labels(Source.of(labels, n_axes), ignored)
             crops += [(large, labels, at) for at in found]
     if not crops:
         raise ValueError("y has no labelled pixel.")
-    return ImageSequence(crops, _read_pixels), ImageSequence(crops, _read_labels)
+    return ImageSequence(crops, _read_pixels), CroppedMaps(crops, n_axes)
+
+
+class CroppedMaps(ImageSequence):
+    """The maps of crops. ``own_shares`` is how much of their slices is no margin."""
+
+    def __init__(self, crops: list[Crop], n_axes: int) -> None:
+        super().__init__(crops, _read_labels)
+        self.own_shares = np.ones(len(crops))
+        for i, (_, labels, box) in enumerate(crops):
+            if box is not None:
+                face = box.grow(MARGIN[n_axes], labels.shape[:n_axes]).face
+                self.own_shares[i] = (
+                    np.divide(TILE[n_axes][-2:], face.shape).clip(max=1).prod()
+                )
 
 
 def _open_large(item: Any, n_axes: int | None) -> Any:
@@ -64,7 +79,9 @@ def _open_large(item: Any, n_axes: int | None) -> Any:
 
 def _open_map(item: Any, n_axes: int) -> Any:
     opened = _open_large(item, n_axes)
-    return LabelMaps([item], n_axes)[0] if opened is None else opened
+    # Colours are read whole, as they have to be judged.
+    is_ids = opened is not None and opened.shape[n_axes:] in ((), (1,))
+    return opened if is_ids else LabelMaps([item], n_axes)[0]
 
 
 def _find_labels(labels: Source, ignored: int) -> Iterator[Region]:

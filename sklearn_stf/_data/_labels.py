@@ -142,7 +142,8 @@ def check_labels(
             image = images.peek(i)
             return image, labels.open(i, image)
 
-        check_painted(labels.classes, labels.counts, labels.areas, open_pair)
+        areas = labels.areas * getattr(y, "own_shares", 1)  # if they are crops
+        check_painted(labels.classes, labels.counts, areas, open_pair)
     return labels
 
 
