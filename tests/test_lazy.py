@@ -27,6 +27,7 @@ from sklearn_stf import (
 from sklearn_stf._data import crop_to_labels
 from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import read_image, read_labels, write_labels
+from sklearn_stf.metrics import pixel_accuracy
 
 SCENES = make_scenes(4, shape=(60, 80), random_state=0)
 X, Y = SCENES.data, SCENES.target
@@ -390,3 +391,43 @@ def test_a_large_map_may_have_equal_bands_as_a_small_one_may(n_bands, scribbled)
     )
     for pair in zip(found, expected, strict=True):
         assert_array_equal(*pair)
+
+
+def test_the_mask_of_a_dask_array_holds_wherever_it_is_read_whole(model):
+    hidden = Y.max() == Y
+    labels = da.from_array(np.ma.array(Y, mask=hidden), 30, asarray=False)
+    for y in labels, list(labels):
+        assert Y.max() not in forest(n_stages=1).fit(X, y).classes_
+        assert pixel_accuracy(y, np.where(hidden, 0, Y)) == 1
+    images = np.ma.array(X, mask=np.stack([hidden] * 3, axis=-1))
+    assert_array_equal(model.predict(da.from_array(images, asarray=False)) < 0, hidden)
+
+
+def unreadable(*shape):
+    def refuse(block):
+        raise AssertionError("It was read.")
+
+    return da.zeros(shape, dtype="u1", chunks=-1).map_blocks(
+        refuse, meta=np.empty((0,) * len(shape), "u1")
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((9, 5000), "lone image, wrap it"),
+        ((9, 5000, 3), "lone image: wrap it"),
+        ((2, 2**15, 2**15 + 1), "limit is 1,073,741,824 pixels"),
+    ],
+)
+def test_a_bare_store_is_refused_before_it_is_read(shape, message, model):
+    with pytest.raises(ValueError, match=message):
+        model.predict(unreadable(*shape))
+    with pytest.raises(ValueError, match=message):
+        forest().fit(unreadable(*shape), unreadable(*shape))
+
+
+def test_a_map_that_cannot_fit_in_memory_is_not_read(monkeypatch):
+    monkeypatch.setattr("sklearn_stf._utils._limits.memory_size", lambda: 10**6)
+    with pytest.raises(MemoryError, match="read whole"):
+        pixel_accuracy([unreadable(1001, 1000)], [Y[0]])

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._utils import check_result_size
+
 
 class MaskedImage(np.ma.MaskedArray):
     """A masked array that `numpy.dstack` and its kin do not strip of its mask."""
@@ -33,8 +35,18 @@ def with_gaps(pixels: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
     return MaskedImage(pixels, np.broadcast_to(gaps, pixels.shape).copy())
 
 
+def is_chunked(array: Any) -> bool:
+    """Tell a zarr, Dask or HDF5 array, of which a part costs less than the whole."""
+    is_hdf5 = hasattr(array, "read_direct")  # which by default has no chunks
+    return is_hdf5 or isinstance(getattr(array, "chunks", None), tuple)
+
+
 def as_array(values: Any) -> np.ndarray:
     """Convert like `numpy.asarray`, which would silently drop a mask."""
+    if is_chunked(values):
+        shape = np.nan_to_num(values.shape)  # Dask may not know it yet
+        check_result_size(shape.tolist(), values.dtype, "an array that is read whole")
+        values = values.compute() if hasattr(values, "dask") else values
     is_masked = isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
     return values if is_masked else np.asarray(values)
 

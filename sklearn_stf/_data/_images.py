@@ -14,12 +14,12 @@ from sklearn.utils import check_array
 from .._utils import MAX_CHANNELS, MAX_PIXELS, check_result_size
 from .._utils._sklearn import _safe_indexing
 from ._formats import MAX_COLORS, NO_VOLUMES
-from ._gaps import as_array, as_floats
+from ._gaps import as_array, as_floats, is_chunked
 from ._items import Items, as_items, holds_numbers, is_path, spare_bytes
 from ._readers import read_bands
 from ._region import Shape
 from ._sequence import ImageSequence
-from ._source import Source, is_chunked, is_stored
+from ._source import Source, is_stored
 
 N_SURVEYED = 32  # images that stand for all, so that a fit need not read each twice
 MIN_SIDE = 16  # a shorter axis may be that of the channels
@@ -196,6 +196,8 @@ def check_images(X: Any, allow_table: bool = True, n_axes: int = 2) -> Images:
 
 
 def _check_collection(X: Any, n_axes: int) -> Images:
+    if is_chunked(X):
+        _check_unread(X, n_axes)
     items = X if issparse(X) else as_items(X, "X")
     if n_axes == 2 and _is_table(items):
         table = check_array(as_floats(X) if np.ma.is_masked(X) else X, input_name="X")
@@ -210,6 +212,18 @@ def _check_collection(X: Any, n_axes: int) -> Images:
             if images.path(i) is None:
                 images._open(i)
     return images
+
+
+def _check_unread(array: Any, n_axes: int) -> None:
+    """Refuse by its shape a chunked ``X``, which is about to be read whole."""
+    if n_axes == 2 == array.ndim and array.shape[1] > MAX_CHANNELS:
+        raise ValueError(
+            f"A 2-D X is a table of pixels, but has {array.shape[1]} channels, over "
+            f"the limit of {MAX_CHANNELS}. If it is a lone image, wrap it in a list."
+        )
+    if array.ndim > 2 and array.size:
+        hollow = np.broadcast_to(np.zeros((), array.dtype), array.shape)
+        _check_image(_check_stack(hollow, n_axes)[0], "each item of X", n_axes)
 
 
 def _is_table(items: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._formats import MAX_COLORS, NO_VOLUMES, is_grey, peek_shape
-from ._gaps import as_array
+from ._gaps import as_array, is_chunked
 from ._ids import as_ids
 from ._images import AXES
 from ._items import Items, as_items, holds_numbers, is_absent, is_path
@@ -68,6 +68,8 @@ def map_axes(shape: Sequence[int]) -> int:
 
 def count_axes(X: Any, y: Any) -> int:
     """Return 3 if the first label map makes the samples volumes, and else 2."""
+    if is_chunked(y) and y.shape[1:2] != (1,):  # of which one item may be huge
+        return map_axes(y.shape[1:])
     is_listed = isinstance(y, Sequence | ImageSequence) or getattr(y, "ndim", 0) > 0
     maps = getattr(y, "iloc", y)
     for i in range(len(y) if is_listed and not is_path(y) else 0):

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ._formats import Spacing, declared_spacing
-from ._gaps import as_array, as_floats
+from ._gaps import as_array, as_floats, is_chunked
 from ._region import Region, Shape
 
 
@@ -38,8 +38,7 @@ class Source:
         channels = (..., None) if array.ndim == n_axes else ...
 
         def fetch(key: tuple[slice, ...]) -> np.ndarray:
-            part = array[key]
-            part = as_array(part.compute() if hasattr(part, "dask") else part)[channels]
+            part = as_array(array[key])[channels]
             return np.ma.filled(part, np.nan) if part.dtype.kind == "f" else part
 
         # Of a Dask array, it is the chunks that may be masked.
@@ -109,12 +108,6 @@ class Source:
 
 def as_pixels(image: Any) -> Any:
     return image.read() if isinstance(image, Source) else image
-
-
-def is_chunked(array: Any) -> bool:
-    """Tell a zarr, Dask or HDF5 array, of which a part costs less than the whole."""
-    is_hdf5 = hasattr(array, "read_direct")  # which by default has no chunks
-    return is_hdf5 or getattr(array, "chunks", None) is not None
 
 
 def is_stored(array: Any) -> bool:
