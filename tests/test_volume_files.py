@@ -267,3 +267,11 @@ def test_the_slices_shown_have_the_strokes():
     assert [ax.get_title() for ax in display.ax_] == ["z = 1", "y = 3", "x = 18"]
     display = SegmentationDisplay.from_estimator(fitted("relabeler"), X)
     assert [ax.get_aspect() for ax in display.ax_] == [1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("spacing", "message"), [((1, 2), "spacing of 3 numbers"), ((1, 0, 0), "positive")]
+)
+def test_the_display_checks_a_spacing_as_the_forest_does(spacing, message):
+    with pytest.raises(ValueError, match=message):
+        SegmentationDisplay.from_predictions(X, Y, spacing=spacing)

@@ -125,10 +125,8 @@ def _goes_on(
         seems_paint += (_nearest(distances) < n).sum(axis=(1, 2))
         votes = classes[folds != fold][_nearest(distances[..., :n])]
         hits += (votes == classes[folds == fold, None]).sum(axis=(1, 2))
-    n_votes, chance = (
-        N_NEIGHBORS * len(classes),
-        np.sum((np.bincount(classes) / len(classes)) ** 2),
-    )
+    n_votes = N_NEIGHBORS * len(classes)
+    chance = np.sum((np.bincount(classes) / len(classes)) ** 2)
     skill, skill_beyond = (hits / n_votes - chance) / (1 - chance)
     contrast = (seems_paint[0] - seems_paint[1]) / n_votes + (skill - skill_beyond) / 2
     is_skilled = skill > MIN_SKILL * np.sqrt(chance / (1 - chance) / len(classes))

@@ -49,7 +49,7 @@ class Images(Items[Source]):
         self.given, self.is_table, self.n_axes = given, is_table, n_axes
         self.noun = "image" if n_axes == 2 else "volume"
         self.stack: np.ndarray | None = items if holds_numbers(items) else None
-        self.spacings: dict[int, tuple[float, ...]] = {}  # of those opened so far
+        self._spacings: dict[int, tuple[float, ...] | None] = {}
         self._steps: Steps | None = None
         self._shapes: dict[int, Shape] = {}
         self._solid: set[int] = set()  # known to have no gaps
@@ -103,6 +103,11 @@ class Images(Items[Source]):
             self.peek(i)
         return self._shapes[i]
 
+    def spacing(self, i: int) -> tuple[float, ...] | None:
+        """Return what volume ``i`` declares, reading it only if it never was."""
+        self.full_shape(i)
+        return self._spacings.get(i)
+
     def missing(self, i: int) -> np.ndarray | None:
         """Return the gaps of image ``i``, without reading again one that has none."""
         return None if i in self._solid else self.peek(i).missing()
@@ -119,9 +124,7 @@ class Images(Items[Source]):
             item = _check_image(pixels, self.name(i), self.n_axes).with_spacing(spacing)
         elif not isinstance(item, Source):
             item = _check_image(item, self.name(i), self.n_axes)
-        self._shapes[i] = item.shape
-        if item.spacing:
-            self.spacings[i] = item.spacing
+        self._spacings[i], self._shapes[i] = item.spacing, item.shape
         if not item.may_have_gaps:
             self._solid.add(i)
         return item
@@ -166,9 +169,9 @@ class Images(Items[Source]):
     def _map(self, function: Callable, i: int) -> Any:
         """Hand a volume's spacing on with its map, for the next step of a Pipeline."""
         result = function(self, i)
-        if i not in self.spacings:
+        if self.n_axes == 2:
             return result
-        return replace(Source.of(result, self.n_axes), spacing=self.spacings[i])
+        return replace(Source.of(result, self.n_axes), spacing=self.spacing(i))
 
 
 def _lattice(steps: Sequence[int]) -> tuple[slice, ...]:

@@ -53,25 +53,7 @@ class Survey:
         return np.ascontiguousarray(np.concatenate(pairs, axis=1))
 
     def with_spacing(self, spacing: Any) -> Self:
-        """Settle the parameter ``spacing``. Only a volume's file has a say in it."""
-        n_axes, images = self.images.n_axes, self.images
-        if spacing is None:
-            chosen = images.survey(N_IMAGES) if n_axes == 3 else []
-            found = (images.peek(i).spacing for i in chosen)
-            spacing = np.median([*filter(None, found)] or [(1.0,) * n_axes], axis=0)
-        sides = np.asarray(spacing)
-        if sides.shape != (n_axes,) or sides.dtype.kind not in "iuf":
-            raise ValueError(
-                f"Expected a spacing of {n_axes} numbers, ({AXES[n_axes]}); got "
-                f"{spacing!r}. Samples are volumes if their label maps have three "
-                "axes: wrap a lone volume and its labels in lists."
-            )
-        if not 0 < sides.max() / MAX_ASPECT <= sides.min() < np.inf:
-            raise ValueError(
-                f"The sides of a voxel must be positive, and within {MAX_ASPECT} times "
-                f"each other; got {(*sides.tolist(),)}. Pass another spacing."
-            )
-        return replace(self, spacing=tuple(sides.astype(float).tolist()))
+        return replace(self, spacing=settle_spacing(self.images, spacing))
 
     @property
     def aspect(self) -> tuple[float, ...]:
@@ -164,6 +146,28 @@ class Survey:
         values, levels, classes = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(classes, kind="stable")
         return values[order], levels[order], classes[order]
+
+
+def settle_spacing(images: Images, spacing: Any) -> tuple[float, ...]:
+    """Settle the parameter ``spacing``. Only a volume's file has a say in it."""
+    n_axes = images.n_axes
+    if spacing is None:
+        chosen = images.survey(N_IMAGES) if n_axes == 3 else []
+        found = [*filter(None, map(images.spacing, chosen))]
+        spacing = np.median(found or [(1.0,) * n_axes], axis=0)
+    sides = np.asarray(spacing)
+    if sides.shape != (n_axes,) or sides.dtype.kind not in "iuf":
+        raise ValueError(
+            f"Expected a spacing of {n_axes} numbers, ({AXES[n_axes]}); got "
+            f"{spacing!r}. Samples are volumes if their label maps have three "
+            "axes: wrap a lone volume and its labels in lists."
+        )
+    if not 0 < sides.max() / MAX_ASPECT <= sides.min() < np.inf:
+        raise ValueError(
+            f"The sides of a voxel must be positive, and within {MAX_ASPECT} times "
+            f"each other; got {(*sides.tolist(),)}. Pass another spacing."
+        )
+    return tuple(sides.astype(float).tolist())
 
 
 def _equalize(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -155,7 +155,7 @@ class MapTransformerMixin(
         Those of volumes that declare a spacing are lazy too, as no array could hold it.
         """
         budget = get_config()["working_memory"] * 2**20 / (4 * n_maps)
-        is_lazy = images.is_lazy or images.spacings
+        is_lazy = images.is_lazy or any(map(images.spacing, images.survey()))
         if is_lazy or (images.count_pixels() > budget and not images.is_table):
             return images.map_lazily(function)
         return self._map_images(function, images, "Transforming")

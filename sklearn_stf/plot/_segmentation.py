@@ -9,6 +9,7 @@ import numpy as np
 from .._data import Region, Source, check_images
 from .._data._ids import count_ids, is_labelled, resolve_ignored
 from .._data._label_maps import check_label_maps, check_same_size
+from .._data._survey import settle_spacing
 from .._estimators._wrappers import ignored_label, unwrap
 from ._canvas import add_legend, as_grey, as_rgb, make_axes, make_panels, pyplot, show
 from ._classes import ByClass, color_classes, list_classes, name_classes
@@ -103,7 +104,8 @@ class SegmentationDisplay:
         labels = check_label_maps([self.labels], 1)[0]
         if labels is None:
             raise ValueError("Expected a label map, got None.")
-        image = check_images([self.image], n_axes=labels.ndim)[0]
+        images = check_images([self.image], n_axes=labels.ndim)
+        image = images[0]
         check_same_size(
             "the image", (*image.shape, image.n_channels), "the label map", labels.shape
         )
@@ -128,11 +130,11 @@ class SegmentationDisplay:
             self.overlay_ = draw(ax, as_rgb(image.read()), ...)
         else:
             center = _choose_center(is_shown, center)
-            sides = image.spacing if self.spacing is None else self.spacing
+            sides = settle_spacing(images, self.spacing)
             self.ax_, self.overlay_ = make_panels(ax, 3, labels.shape[1:]), []
             for axis, photo in enumerate(_cut_slices(image, center)):
                 ax, at = self.ax_[axis], (*[slice(None)] * axis, center[axis])
-                down, across = np.delete(np.ones(3) if sides is None else sides, axis)
+                down, across = np.delete(sides, axis)
                 self.overlay_.append(draw(ax, photo, at, down / across))
                 ax.set_title(f"{'zyx'[axis]} = {center[axis]}")
         self.figure_ = ax.figure
@@ -218,9 +220,8 @@ class SegmentationDisplay:
 
 def _choose_center(is_shown: np.ndarray, center: Sequence[int] | None) -> list[int]:
     if center is not None:
-        if len(center) != 3 or not all(
-            map(contains, map(range, is_shown.shape), center)
-        ):
+        inside = map(contains, map(range, is_shown.shape), center)
+        if len(center) != 3 or not all(inside):
             raise ValueError(
                 f"center must be a voxel (z, y, x) of {is_shown.shape}, got {center}."
             )

@@ -284,11 +284,8 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             proba = self.estimator_.predict_proba(images.batch_of_one(i, source))[0]
             if np.shape(proba)[images.n_axes :] != (n,):
                 raise ValueError(f"Expected {n} probabilities a pixel of {name}.")
-            return (
-                _map_predictor(reader, Source.of(proba, images.n_axes), name),
-                reader,
-                reader,
-            )
+            whole = Source.of(proba, images.n_axes)
+            return _map_predictor(reader, whole, name), reader, reader
 
         # Our forest predicts tile by tile, and shares its colours if it sees them.
         if steps and source.known is not None:
@@ -358,10 +355,7 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
         reader = TileReader(value_range.open(checked, i), value_range, settings.n_jobs)
         before, name = np.asarray(maps[i]), checked.name(i)
         _check_size(before.shape, reader, name)
-        inner, n_classes = (
-            _map_predictor(reader, Source.of(before, n_axes), name),
-            before.shape[-1],
-        )
+        inner = _map_predictor(reader, Source.of(before, n_axes), name)
         bands = Region.whole(reader.shape).bands()
         parts = (
             Evidence.collect(
@@ -373,6 +367,7 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
             for at in bands
         )
         structure, rule = judge(parts, value_range.is_rgb)
+        n_classes = before.shape[-1]
         similarity = _similarity(settings, rule, structure, n_classes, survey.aspect)
         return similarity.wrap(inner, reader).proba(n_classes, name)
 

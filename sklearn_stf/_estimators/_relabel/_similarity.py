@@ -124,10 +124,8 @@ class Similarity(NamedTuple):
         histograms, ballots = map(_planes, zip(*parts, strict=True))
         if self.voting == "hard":
             ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
-        (offsets, penalties, total), height = (
-            self._voters,
-            ballots.shape[1] // len(tiles),
-        )
+        offsets, penalties, total = self._voters
+        height = ballots.shape[1] // len(tiles)
         n_threads = count_threads(n_jobs, ballots.size / THREAD_BALLOTS)
         strictness = rule.strictness if rule.bands and self.refine else 1.0
         histograms *= np.float32((self.bandwidth / strictness) ** -0.5)
@@ -154,10 +152,8 @@ class Similarity(NamedTuple):
 
         def refine(k: int) -> ProbabilityMap:
             source, colors = sources[wanted][k], tiles[wanted][k].colors
-            own, means = (
-                verdicts[k * height :][:height],
-                pool(colors, size, size, n_jobs=n_jobs),
-            )
+            own = verdicts[k * height :][:height]
+            means = pool(colors, size, size, n_jobs=n_jobs)
             return RefinedMap(
                 source, region, own, size, colors, means, rule, self.protection
             )
