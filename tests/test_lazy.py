@@ -1,5 +1,7 @@
 """Predictions by chunk are those of the whole image, and stream to files."""
 
+import tracemalloc
+
 import cloudpickle
 import dask
 import dask.array as da
@@ -25,6 +27,7 @@ from sklearn_stf import (
     predict_lazily,
 )
 from sklearn_stf._data import crop_to_labels
+from sklearn_stf._data._readers import open_image
 from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import read_image, read_labels, write_labels
 from sklearn_stf.metrics import pixel_accuracy
@@ -431,3 +434,25 @@ def test_a_map_that_cannot_fit_in_memory_is_not_read(monkeypatch):
     monkeypatch.setattr("sklearn_stf._utils._limits.memory_size", lambda: 10**6)
     with pytest.raises(MemoryError, match="read whole"):
         pixel_accuracy([unreadable(1001, 1000)], [Y[0]])
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((1000, 1000), {}),
+        ((1000, 1000), {"byteorder": ">", "imagej": True}),
+        ((1000, 1000), {"compression": "zlib", "predictor": True, "rowsperstrip": 8}),
+        ((500, 500, 3), {"photometric": "rgb"}),
+        ((5, 500, 500), {"imagej": True, "metadata": {"axes": "ZYX"}}),
+    ],
+)
+def test_a_part_of_an_untiled_tiff_costs_only_its_own_memory(shape, options, tmp_path):
+    image = np.random.default_rng(0).integers(0, 2**16, shape, np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", image, **options)
+    stored, part = open_image(tmp_path / "a.tif"), np.s_[1:4, 9:30]
+    assert_array_equal(stored[*part, :], image[part], strict=True)
+    tracemalloc.start()
+    stored[*part, :]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < image.nbytes / 5

@@ -106,17 +106,25 @@ class TiffRegions:
     def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
         from tifffile import TiffFile
 
-        zarr = import_extra("zarr", "dask", f"Reading a part of '{self._path}'")
         cuts = dict(zip(self._axes.space, key, strict=False))
         with TiffFile(self._path) as tiff:
             page = (series := _find_image(tiff)).keyframe
             page.nodata = page.nodata if self._code is None else self._code
-            with series.aszarr(level=0) as store:
-                at = (cuts.get(axis, slice(None)) for axis in range(series.ndim))
-                pixels = self._axes.sort(zarr.open(store, mode="r")[*at])
+            at = tuple(cuts.get(axis, slice(None)) for axis in range(series.ndim))
+            pixels = self._axes.sort(self._read(series, at))
         bands = (*key[len(cuts) :], slice(None))[0] if self.ndim > len(cuts) else 0
         pixels = pixels[..., bands]
         return pixels if self._code is None else with_gaps(pixels, pixels == self._code)
+
+    def _read(self, series: Any, at: tuple[slice, ...]) -> np.ndarray:
+        # Uncompressed pixels are often one strip, which would be decoded whole.
+        if (offset := series.dataoffset) is not None:
+            stored = self.dtype.newbyteorder(series.parent.byteorder)
+            mapped = np.memmap(self._path, stored, "r", offset, series.shape)
+            return np.array(mapped[at], self.dtype)
+        zarr = import_extra("zarr", "dask", f"Reading a part of '{self._path}'")
+        with series.aszarr(level=0) as store:
+            return zarr.open(store, mode="r")[at]
 
 
 def tiff_shape(path: str | os.PathLike) -> tuple[int, ...]:
