@@ -275,3 +275,14 @@ def test_the_slices_shown_have_the_strokes():
 def test_the_display_checks_a_spacing_as_the_forest_does(spacing, message):
     with pytest.raises(ValueError, match=message):
         SegmentationDisplay.from_predictions(X, Y, spacing=spacing)
+
+
+@pytest.mark.parametrize(
+    ("unit", "microns"), [("m", 1e6), ("in", 25400), ("Å", 1e-4), ("pm", 1e-6)]
+)
+def test_each_axis_of_an_ome_file_may_have_its_own_unit(unit, microns, tmp_path):
+    notes = OME | {"PhysicalSizeZ": 2 / microns, "PhysicalSizeZUnit": unit}
+    tifffile.imwrite(
+        path := tmp_path / "a.ome.tif", X, metadata={"axes": "ZYX"} | notes
+    )
+    assert_allclose(open_image(path).spacing.sides, SPACING)

@@ -10,6 +10,7 @@ from ..._utils import MAX_PIXELS
 MAX_BYTES = 2**34  # of one decoded file
 ORIENTATION_TAG = 274  # in TIFF and EXIF
 INCHES = {"inch": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "nm": 1 / 25.4e6}
+INCHES |= {"in": 1.0, "m": 1 / 0.0254, "Å": 1 / 25.4e7, "pm": 1 / 25.4e9}  # of OME
 INCHES |= dict.fromkeys(["micron", "microns", "um", "µm", "\\u00B5m"], 1 / 25.4e3)
 MAX_COLORS = 4  # a last axis that is no longer holds colours, and is no volume's width
 NO_VOLUMES = (
