@@ -1,5 +1,8 @@
 """Predictions by chunk are those of the whole image, and stream to files."""
 
+import tracemalloc
+
+import cloudpickle
 import dask
 import dask.array as da
 import h5py
@@ -24,8 +27,10 @@ from sklearn_stf import (
     predict_lazily,
 )
 from sklearn_stf._data import crop_to_labels
+from sklearn_stf._data._readers import open_image
 from sklearn_stf.datasets import make_scenes
 from sklearn_stf.io import read_image, read_labels, write_labels
+from sklearn_stf.metrics import pixel_accuracy
 
 SCENES = make_scenes(4, shape=(60, 80), random_state=0)
 X, Y = SCENES.data, SCENES.target
@@ -108,15 +113,39 @@ class Counted(CSSRelabeler):
 def test_a_cluster_gives_the_same_and_each_worker_gets_the_model_once(tmp_path):
     model = Counted(forest(n_stages=1)).fit(X, Y)
     model.log = tmp_path / "log"
-    lazy = predict_lazily(model, da.from_array(IMAGE, 150))
+    image = np.vstack([IMAGE, IMAGE])
+    lazy = predict_lazily(model, da.from_array(image, (150, 320, 3)))
+
+    def write():
+        write_labels(tmp_path / "a.tif", lazy)
+        return read_labels(tmp_path / "a.tif")
+
     local = dict.fromkeys(
         ["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0"
     )
-    model.log.write_text("")
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", **local):
-        assert_array_equal(lazy.compute(), model.predict([IMAGE])[0])
-    # The scheduler reads the graph too.
-    assert 0 < len(model.log.read_text().split()) <= 3 < lazy.npartitions
+        for compute in lazy.compute, write:
+            model.log.write_text("")
+            assert_array_equal(compute(), model.predict([image])[0])
+            # The scheduler reads the graph too.
+            assert 0 < len(model.log.read_text().split()) <= 3 < lazy.numblocks[0]
+
+
+def test_the_scale_is_judged_once_for_a_whole_write(small_chunks, tmp_path):
+    model = forest(n_stages=1).fit(X / 255, Y)
+    computed, written = Watched(IMAGE / 255), Watched(IMAGE / 255)
+    expected = predict_lazily(model, computed).compute(scheduler="sync")
+    with dask.config.set(scheduler="sync"):
+        write_labels(tmp_path / "a.tif", predict_lazily(model, written)[:, ::-1])
+    assert_array_equal(read_labels(tmp_path / "a.tif"), expected[:, ::-1])
+    assert written.n_read == computed.n_read
+
+
+@pytest.mark.parametrize("kind", ["npy", "zarr", "tif"])
+def test_the_pixels_of_a_file_do_not_travel_with_the_graph(kind, model, tmp_path):
+    lazy = predict_lazily(model, save(kind, IMAGE, tmp_path))
+    n_bytes = len(cloudpickle.dumps(lazy)) - len(cloudpickle.dumps(model))
+    assert n_bytes < IMAGE.nbytes / 10
 
 
 def save(kind, image, folder):
@@ -336,3 +365,94 @@ def test_a_forest_that_sees_the_frame_gets_it_whole(scribbled):
         forest(radius=0.004).fit([each], [strokes]) for each in (Watched(image), image)
     )
     assert_array_equal(stored.predict([image[:99]])[0], whole.predict([image[:99]])[0])
+
+
+@pytest.mark.parametrize("n_axes", [2, 3])
+def test_an_unpainted_canvas_is_noticed_between_the_margins_of_crops(
+    n_axes, monkeypatch
+):
+    monkeypatch.setattr("sklearn_stf._data._cropping.MAX_WHOLE", 1000)
+    monkeypatch.setattr(
+        "sklearn_stf._data._cropping.TILE", {2: (64, 64), 3: (2, 64, 64)}
+    )
+    monkeypatch.setattr("sklearn_stf._data._cropping.MARGIN", {n_axes: 48})
+    shape = (2, 320, 320)[-n_axes:]
+    truth = np.indices(shape)[-1] // 32 % 2
+    image = np.random.default_rng(0).normal(100 + 50 * truth, 5)
+    strokes = np.zeros(shape, np.uint8)
+    strokes[..., 8::16, :] = truth[..., 8::16, :] + 1
+    with pytest.raises(ValueError, match="ignore_label=0"):
+        forest().fit([da.from_array(image)], [strokes])
+
+
+@pytest.mark.parametrize("n_bands", [1, 3])
+def test_a_large_map_may_have_equal_bands_as_a_small_one_may(n_bands, scribbled):
+    image, _, strokes = scribbled
+    bands = da.from_array(np.dstack([strokes] * n_bands))
+    found, expected = (
+        crop_to_labels([Watched(image)], [y], -1)[1] for y in (bands, strokes)
+    )
+    for pair in zip(found, expected, strict=True):
+        assert_array_equal(*pair)
+
+
+def test_the_mask_of_a_dask_array_holds_wherever_it_is_read_whole(model):
+    hidden = Y.max() == Y
+    labels = da.from_array(np.ma.array(Y, mask=hidden), 30, asarray=False)
+    for y in labels, list(labels):
+        assert Y.max() not in forest(n_stages=1).fit(X, y).classes_
+        assert pixel_accuracy(y, np.where(hidden, 0, Y)) == 1
+    images = np.ma.array(X, mask=np.stack([hidden] * 3, axis=-1))
+    assert_array_equal(model.predict(da.from_array(images, asarray=False)) < 0, hidden)
+
+
+def unreadable(*shape):
+    def refuse(block):
+        raise AssertionError("It was read.")
+
+    return da.zeros(shape, dtype="u1", chunks=-1).map_blocks(
+        refuse, meta=np.empty((0,) * len(shape), "u1")
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((9, 5000), "lone image, wrap it"),
+        ((9, 5000, 3), "lone image: wrap it"),
+        ((2, 2**15, 2**15 + 1), "limit is 1,073,741,824 pixels"),
+    ],
+)
+def test_a_bare_store_is_refused_before_it_is_read(shape, message, model):
+    with pytest.raises(ValueError, match=message):
+        model.predict(unreadable(*shape))
+    with pytest.raises(ValueError, match=message):
+        forest().fit(unreadable(*shape), unreadable(*shape))
+
+
+def test_a_map_that_cannot_fit_in_memory_is_not_read(monkeypatch):
+    monkeypatch.setattr("sklearn_stf._utils._limits.memory_size", lambda: 10**6)
+    with pytest.raises(MemoryError, match="read whole"):
+        pixel_accuracy([unreadable(1001, 1000)], [Y[0]])
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((1000, 1000), {}),
+        ((1000, 1000), {"byteorder": ">", "imagej": True}),
+        ((1000, 1000), {"compression": "zlib", "predictor": True, "rowsperstrip": 8}),
+        ((500, 500, 3), {"photometric": "rgb"}),
+        ((5, 500, 500), {"imagej": True, "metadata": {"axes": "ZYX"}}),
+    ],
+)
+def test_a_part_of_an_untiled_tiff_costs_only_its_own_memory(shape, options, tmp_path):
+    image = np.random.default_rng(0).integers(0, 2**16, shape, np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", image, **options)
+    stored, part = open_image(tmp_path / "a.tif"), np.s_[1:4, 9:30]
+    assert_array_equal(stored[*part, :], image[part], strict=True)
+    tracemalloc.start()
+    stored[*part, :]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < image.nbytes / 5

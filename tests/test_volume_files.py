@@ -1,11 +1,13 @@
 """Volumes in files, in chunks and in pictures."""
 
-from functools import cache
+from functools import cache, partial
 
 import dask.array as da
+import h5py
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from volumes import balls_and_rods
@@ -13,7 +15,7 @@ from volumes import balls_and_rods
 from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, predict_lazily
 from sklearn_stf._data._readers import open_image
 from sklearn_stf.datasets import load_segmentation_folder
-from sklearn_stf.io import read_image, read_labels, write_labels
+from sklearn_stf.io import ImageSequence, read_image, read_labels, write_labels
 from sklearn_stf.plot import SegmentationDisplay
 
 X, Y = balls_and_rods(0, (9, 24, 36))
@@ -79,6 +81,33 @@ def test_the_parameter_overrules_the_file(tmp_path):
     assert model.spacing_ == (1, 1, 1)
 
 
+def store(kind, folder):
+    """Return the volume in some form that declares its spacing."""
+    if kind == "zarr":
+        return zarr.create_array({}, data=X, attributes={"spacing": SPACING})
+    if kind == "hdf5":  # without chunks, as by default
+        dataset = h5py.File(folder / "a.h5", "w").create_dataset("a", data=X)
+        dataset.attrs["spacing"] = SPACING
+        return dataset
+    return save(folder / "a.tif", X)
+
+
+@pytest.mark.parametrize("kind", ["path", "sequence", "zarr", "hdf5"])
+def test_the_spacing_reaches_every_step(kind, tmp_path):
+    volumes = (ImageSequence if kind == "sequence" else list)([store(kind, tmp_path)])
+    model = CSSRelabeler(make_pipeline(forest(), forest())).fit(volumes, [Y])
+    assert_allclose([s.spacing_ for s in (*model.estimator_, model)], [SPACING] * 3)
+    expected = make_pipeline(*[forest(spacing=SPACING) for _ in "ab"]).fit([X], [Y])
+    found = model.estimator_.predict_proba(volumes)
+    assert_array_equal(found[0], expected.predict_proba([X])[0])
+
+
+def test_a_small_file_keeps_its_spacing_beside_a_cropped_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("sklearn_stf._data._cropping.MAX_WHOLE", X.size)
+    volumes = [save(tmp_path / "a.tif", X), da.from_array(np.vstack([X, X]))]
+    assert_allclose(forest().fit(volumes, [Y, np.vstack([Y, Y])]).spacing_, SPACING)
+
+
 def test_a_folder_may_hold_volumes(tmp_path):
     for name, values in ("images", X), ("labels", Y):
         (tmp_path / name).mkdir()
@@ -87,6 +116,62 @@ def test_a_folder_may_hold_volumes(tmp_path):
     model = forest().fit(folder.data, folder.target)
     assert_allclose(model.spacing_, SPACING)
     assert model.score(folder.data, folder.target) > 0.8
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+@pytest.mark.parametrize(
+    "display",
+    [{"photometric": "miniswhite"}, {"colormap": np.ones((3, 256), np.uint16)}],
+)
+def test_a_lookup_table_does_not_stop_reading_by_region(kind, display, tmp_path):
+    path = save(tmp_path / "a.tif", X, kind=kind, **display)
+    assert_array_equal(open_image(path)[2:5, 3:9, :], X[2:5, 3:9], strict=True)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".zarr"])
+def test_stored_arrays_may_be_one_slice_thick(suffix, tmp_path):
+    paths = tmp_path / f"x{suffix}", tmp_path / f"y{suffix}"
+    for path, values in zip(paths, (X[:1], Y[:1]), strict=True):
+        (np.save if suffix == ".npy" else zarr.save)(path, values)
+    expected = forest().fit([X[:1]], [Y[:1]]).predict([X[:1]])[0]
+    found = forest().fit(paths[:1], paths[1:]).predict(paths[:1])[0]
+    assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("n_axes", [2, 3])
+def test_every_route_obeys_the_axes_that_a_file_names(n_axes, tmp_path, monkeypatch):
+    """As an array, either file would pass for the other kind."""
+    if n_axes == 2:
+        path, labels, message = save(tmp_path / "a.tif", X), Y[..., 0], "are bands"
+    else:
+        path = save(tmp_path / "a.tif", np.moveaxis(X, -1, 0), axes="CYX")
+        labels, message = Y, "36 band.*are slices"
+    model = forest().fit([X], [labels])
+    monkeypatch.setattr("sklearn_stf._data._cropping.MAX_WHOLE", 10)
+    monkeypatch.setattr("sklearn_stf._data._formats._raster.MAX_PIXELS", 10)
+    for call in (
+        lambda: forest().fit([path], [labels]),
+        lambda: model.predict([path]),
+        lambda: predict_lazily(model, path),
+        lambda: write_labels(tmp_path / "b.tif", labels, like=path),
+    ):
+        with pytest.raises(ValueError, match=f"a.tif.*{message}"):
+            call()
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}])
+def test_labels_that_tifffile_took_for_channels_say_so(options, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", Y, **options)
+    with pytest.raises(ValueError, match=r"9 bands.*'axes': 'ZYX'"):
+        read_labels(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_zarr_group_names_its_arrays(version, tmp_path):
+    zarr.create_group(path := tmp_path / "a.zarr", zarr_format=version)["raw"] = X
+    for read in read_image, partial(predict_lazily, fitted("forest")):
+        with pytest.raises(ValueError, match=r"group of \['raw'\]"):
+            read(path)
 
 
 def test_a_file_must_have_the_axes_of_its_labels(tmp_path):
@@ -118,6 +203,12 @@ def test_what_cannot_be_written_leaves_nothing(tmp_path):
     with pytest.raises(ValueError, match="PNG cannot hold a volume"):
         write_labels(tmp_path / "a.png", Y)
     with pytest.raises(ValueError, match="same depth"):
+        write_labels(tmp_path / "a.tif", Y, like=like)
+    for n_bands in 1, 3:  # which would be read back as the colours of an image
+        with pytest.raises(ValueError, match="Expected a label map"):
+            write_labels(tmp_path / "a.zarr", da.from_array(Y[..., :n_bands]))
+    save(like, X, kind=None, extratags=[(33550, "d", 3, (30, 30, 0))])
+    with pytest.raises(ValueError, match="can lie where"):
         write_labels(tmp_path / "a.tif", Y, like=like)
     assert [*tmp_path.iterdir()] == [like]
 
@@ -176,3 +267,22 @@ def test_the_slices_shown_have_the_strokes():
     assert [ax.get_title() for ax in display.ax_] == ["z = 1", "y = 3", "x = 18"]
     display = SegmentationDisplay.from_estimator(fitted("relabeler"), X)
     assert [ax.get_aspect() for ax in display.ax_] == [1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("spacing", "message"), [((1, 2), "spacing of 3 numbers"), ((1, 0, 0), "positive")]
+)
+def test_the_display_checks_a_spacing_as_the_forest_does(spacing, message):
+    with pytest.raises(ValueError, match=message):
+        SegmentationDisplay.from_predictions(X, Y, spacing=spacing)
+
+
+@pytest.mark.parametrize(
+    ("unit", "microns"), [("m", 1e6), ("in", 25400), ("Å", 1e-4), ("pm", 1e-6)]
+)
+def test_each_axis_of_an_ome_file_may_have_its_own_unit(unit, microns, tmp_path):
+    notes = OME | {"PhysicalSizeZ": 2 / microns, "PhysicalSizeZUnit": unit}
+    tifffile.imwrite(
+        path := tmp_path / "a.ome.tif", X, metadata={"axes": "ZYX"} | notes
+    )
+    assert_allclose(open_image(path).spacing.sides, SPACING)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._formats import MAX_COLORS, NO_VOLUMES, is_grey, peek_shape
-from ._gaps import as_array
+from ._gaps import as_array, is_chunked
 from ._ids import as_ids
 from ._images import AXES
 from ._items import Items, as_items, holds_numbers, is_absent, is_path
@@ -68,17 +68,23 @@ def map_axes(shape: Sequence[int]) -> int:
 
 def count_axes(X: Any, y: Any) -> int:
     """Return 3 if the first label map makes the samples volumes, and else 2."""
+    if is_chunked(y) and y.shape[1:2] != (1,):  # of which one item may be huge
+        return map_axes(y.shape[1:])
     is_listed = isinstance(y, Sequence | ImageSequence) or getattr(y, "ndim", 0) > 0
     maps = getattr(y, "iloc", y)
     for i in range(len(y) if is_listed and not is_path(y) else 0):
         if is_absent(item := maps[i]):
             continue
-        shape = peek_shape(item) if is_path(item) else np.shape(item)
+        shape = _shape(item)
         if map_axes(shape) == 3 and shape[0] == 1:  # as rasterio reads an image's, too
             images = as_items(getattr(X, "given", X), "X")
-            return 3 if i < len(images) and np.shape(images[i])[:3] == shape else 2
+            return 3 if i < len(images) and _shape(images[i])[:3] == shape else 2
         return map_axes(shape)
     return 2
+
+
+def _shape(item: Any) -> tuple[int, ...]:
+    return peek_shape(item) if is_path(item) else np.shape(item)
 
 
 def check_label_maps(y: Any, n_images: int, n_axes: int | None = None) -> LabelMaps:
