@@ -456,3 +456,10 @@ def test_a_part_of_an_untiled_tiff_costs_only_its_own_memory(shape, options, tmp
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < image.nbytes / 5
+
+
+def test_dense_labels_stay_dense_between_the_margins_of_crops(monkeypatch):
+    monkeypatch.setattr("sklearn_stf._data._cropping.MAX_WHOLE", 1000)
+    monkeypatch.setattr("sklearn_stf._data._cropping.TILE", {2: (30, 40)})
+    model = forest().fit([da.from_array(np.vstack(X))], [np.vstack(Y)])
+    assert len(model.model_.stages) == 2

@@ -42,6 +42,7 @@ class Labels:
     _maps: Items[np.ndarray | None]
     images: Images
     names: Sequence[str] | None = None  # of the ids, if their files gave any
+    own_shares: np.ndarray | float = 1  # of each map, if it is a crop with a margin
 
     def __getitem__(self, i: int) -> np.ndarray:
         values = self._maps.peek(i)
@@ -58,7 +59,7 @@ class Labels:
             else 1
             for i in range(len(self.shapes))
         ]
-        return self.shapes[:, -2:].prod(axis=1) * n_slices
+        return self.shapes[:, -2:].prod(axis=1) * n_slices * self.own_shares
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return int16 class indices for any part of a map, -1 where unlabelled."""
@@ -142,8 +143,7 @@ def check_labels(
             image = images.peek(i)
             return image, labels.open(i, image)
 
-        areas = labels.areas * getattr(y, "own_shares", 1)  # if they are crops
-        check_painted(labels.classes, labels.counts, areas, open_pair)
+        check_painted(labels.classes, labels.counts, labels.areas, open_pair)
     return labels
 
 
@@ -193,7 +193,8 @@ def _check_label_maps(
         )
     classes = ids[is_class].astype(bool) if is_bool else compact(ids[is_class])
     counts = np.ascontiguousarray(counts[:, is_class])
-    return Labels(classes, counts, ignored, shapes, maps, images, maps.names)
+    shares = getattr(y, "own_shares", 1)
+    return Labels(classes, counts, ignored, shapes, maps, images, maps.names, shares)
 
 
 def _count(

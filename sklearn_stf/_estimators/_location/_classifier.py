@@ -241,6 +241,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         forest = grow_forest(references, channels, self)
         voters = Voters(forest, self.voting == "margin")
         tallies = fill_leaves(voters, references, Tally.pack, self.n_jobs)
+        del planes, references  # before the fit's peak of memory
         self._votes = Votes.weigh(voters, tallies)
         return self
 
