@@ -5,6 +5,7 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
-for requirement in project["dependencies"] + extras["geo"] + extras["plot"]:
+optional = extras["dask"] + extras["geo"] + extras["plot"]
+for requirement in project["dependencies"] + optional:
     name, bound = requirement.split(">=")
-    print(f"{name}=={bound}")
+    print(f"{name.replace('[array]', '[array,distributed]')}=={bound}")

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
+from versions import is_before
 
 from sklearn_stf.io import read_image, read_labels
 
@@ -184,6 +185,7 @@ def test_pillows_pixel_limit_neither_applies_nor_changes(suffix, write, monkeypa
     assert Image.MAX_IMAGE_PIXELS == 10
 
 
+@pytest.mark.skipif(is_before("pillow", "13.1"), reason="it had none for WebP")
 def test_pillows_pixel_limit_is_named_where_it_applies(write, monkeypatch):
     path = write(noise(20, 30, 3), "a.webp")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
@@ -311,6 +313,10 @@ def test_an_unreadable_no_data_code_is_ignored(code, write):
     assert_array_equal(read_image(path), IDS)
 
 
+@pytest.mark.skipif(
+    is_before("tifffile", "2026.3.3") or is_before("imagecodecs", "2026.3.6"),
+    reason="they refuse fax compression",
+)
 def test_one_bit_with_white_as_zero(write):
     path = write(IDS > 0, "a.tiff", compression="group4", tiffinfo={262: 0})
     assert_array_equal(read_image(path), 255 * (IDS > 0))
@@ -319,7 +325,11 @@ def test_one_bit_with_white_as_zero(write):
 
 def test_a_bmp_of_eight_bits_and_two_colours(write):
     path = write(paletted(IDS // 2, np.uint8([[0] * 3, [255] * 3])), "a.bmp")
-    assert_array_equal(read_labels(path), IDS // 2)
+    if is_before("pillow", "13.1"):
+        with pytest.raises(ValueError, match="Upgrade Pillow"):
+            read_labels(path)
+    else:
+        assert_array_equal(read_labels(path), IDS // 2)
 
 
 @pytest.mark.parametrize("flavour", ["imagej", "ome"])

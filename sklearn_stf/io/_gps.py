@@ -71,4 +71,4 @@ def _degrees(parts: Any, hemisphere: Any, letters: str) -> float:
     sign = {letters[0]: 1, letters[1]: -1}.get(str(hemisphere)[:1].upper(), np.nan)
     if np.shape(parts) != (3,):
         return np.nan
-    return float(sign * sum(float(part) / 60**i for i, part in enumerate(parts)))
+    return float(sign * sum(part / 60**i for i, part in enumerate(parts)))

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils._sklearn import parse_version
 from ._raster import ORIENTATION_TAG, Raster, check_size, from_density, is_grey
 
-_PNG_DEPTH = 24  # the offset of the bits per sample
+_PNG_DEPTH, _BMP_DEPTH = 24, 28  # the offsets of the bits per sample
 
 
 def decode_png(path: str | os.PathLike) -> Raster:
@@ -37,9 +38,14 @@ def decode_png(path: str | os.PathLike) -> Raster:
 
 
 def decode_bmp(path: str | os.PathLike) -> Raster:
+    from PIL import __version__
     from PIL.BmpImagePlugin import BmpImageFile
 
-    with BmpImageFile(path) as image:
+    with BmpImageFile(path) as image, open(path, "rb") as file:
+        bits = file.read(_BMP_DEPTH + 1)[-1]
+        is_packed = {"1": 1, "L": 8}.get(image.mode, bits) != bits
+        if is_packed and parse_version(__version__) < parse_version("13.1"):
+            raise ValueError("Pillow before 13.1 misreads its palette. Upgrade Pillow.")
         return _as_raster(_check(image), np.asarray(image))
 
 
