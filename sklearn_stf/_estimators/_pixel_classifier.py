@@ -185,14 +185,15 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
 
         def apply(method: Callable, blank: np.ndarray, band: Region) -> np.ndarray:
             out = np.full((*band.shape, *blank.shape), blank)
-            flat = out.reshape(-1, *blank.shape)
-            for batch in batches(len(flat), min(max(chunk, 1), MAX_CHUNK)):
+            n_pixels = min(max(chunk, 1), MAX_CHUNK)
+            for block in band.split([max(n_pixels // band.shape[1], 1), n_pixels]):
                 checkpoint()
-                at = np.divmod(np.arange(batch.start, batch.stop), band.shape[1])
-                rows, cols = map(np.add, at, band.start)
+                y, x = map(np.arange, *block)
+                rows, cols = y.repeat(len(x)), np.tile(x, len(y))
                 patches, kept = self._patches(image, rows, cols, images.is_table)
-                if len(patches):
-                    flat[batch][kept] = method(patches)
+                if len(patches):  # A block is whole rows, or a part of one.
+                    flat = out[block.within(band).slices].reshape(-1, *blank.shape)
+                    flat[kept] = method(patches)
             return out
 
         def classify(patches: np.ndarray) -> np.ndarray:

@@ -5,6 +5,9 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+cdef enum:
+    VECTOR = 32  # bytes
+
 
 def cut_out(
     const uint8_t[:, :, ::1] image,
@@ -21,18 +24,32 @@ def cut_out(
     cdef uint8_t[:, :, :, ::1] patches = result
     cdef const uint8_t* line
     cdef uint8_t* out
+    cdef Py_ssize_t top, size = side * depth, pitch = width * depth
+    # Whole vectors may spill over into the next row of the image, and the next patch.
+    cdef bint may_spill = size <= VECTOR <= min(side * size, pitch)
     with nogil:
         for i in range(rows.shape[0]):
             left, out = cols[i] - side // 2, &patches[i, 0, 0, 0]
+            top = rows[i] - side // 2
+            if (
+                may_spill
+                and i + 1 < rows.shape[0]
+                and 0 <= top < height - side
+                and 0 <= left <= width - side
+            ):
+                line = &image[top, left, 0]
+                for y in range(side):
+                    memcpy(out + y * size, line + y * pitch, VECTOR)
+                continue
             for y in range(side):
-                line = &image[clamp(rows[i] - side // 2 + y, height), 0, 0]
+                line = &image[clamp(top + y, height), 0, 0]
                 if 0 <= left <= width - side:
-                    copy(out, line + left * depth, side * depth)
+                    copy(out, line + left * depth, size)
                 else:
                     for x in range(side):
                         at = clamp(left + x, width)
                         copy(out + x * depth, line + at * depth, depth)
-                out += side * depth
+                out += size
     return result
 
 

@@ -1,32 +1,66 @@
 """Colour and texture at each pixel, as planes to be averaged over regions."""
 
 from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import ndimage
 
+from .._sampling import cross_tabulate
 from ._settings import SuperpixelSettings
 
 
-def colour_planes(image: np.ndarray) -> Iterator[np.ndarray]:
+def sum_appearance(
+    ids: np.ndarray, image: np.ndarray, grey: np.ndarray, settings: SuperpixelSettings
+) -> np.ndarray:
+    """Return the sums of all planes over each superpixel, as (n, n_planes)."""
+    n, flat = ids.max() + 1, ids.ravel()
+    return np.column_stack(
+        [
+            cross_tabulate(ids, plane.bins, (n, plane.n_bins))
+            if isinstance(plane, Histogram)
+            else np.bincount(flat, plane.ravel())
+            for plane in (
+                *_colour_planes(image, grey),
+                *_texture_planes(grey, settings),
+            )
+        ]
+    )
+
+
+class Histogram(NamedTuple):
+    """Stands for a plane for each bin, which marks the pixels in it."""
+
+    bins: np.ndarray
+    n_bins: int
+
+    @classmethod
+    def of(cls, plane: np.ndarray, n_bins: int) -> Self:
+        """Divide values from 0 to 1 evenly."""
+        return cls(np.minimum((plane * n_bins).astype(int), n_bins - 1), n_bins)
+
+
+def _colour_planes(
+    image: np.ndarray, grey: np.ndarray
+) -> Iterator[np.ndarray | Histogram]:
     """Yield the bands, a brightness histogram and, for RGB, the cues from HSV."""
     from skimage.color import rgb2hsv
 
     yield from np.moveaxis(image, -1, 0)
-    yield from _indicators(image.mean(axis=2), 5)
+    yield Histogram.of(grey, 5)
     if image.shape[2] == 3:
         hue, saturation, value = np.moveaxis(rgb2hsv(image), -1, 0)
         # Hue is an angle: the mean of two reds must not be cyan.
         yield saturation * np.cos(2 * np.pi * hue)
         yield saturation * np.sin(2 * np.pi * hue)
         yield from (saturation, value)
-        yield from _indicators(hue, 5)
-        yield from _indicators(saturation, 3)
+        yield Histogram.of(hue, 5)
+        yield Histogram.of(saturation, 3)
 
 
-def texture_planes(
+def _texture_planes(
     grey: np.ndarray, settings: SuperpixelSettings
-) -> Iterator[np.ndarray]:
+) -> Iterator[np.ndarray | Histogram]:
     """Yield the absolute responses of 15 filters, then which one is the strongest.
 
     They are an edge and a bar at six orientations, steered from derivatives of a
@@ -45,11 +79,4 @@ def texture_planes(
     spots = np.diff(blurred, axis=0)
     responses = abs(np.concatenate([edges, settings.bar_gain * bars, spots]))
     yield from responses
-    strongest = responses.argmax(axis=0)
-    yield from (strongest == i for i in range(len(responses)))
-
-
-def _indicators(plane: np.ndarray, n_bins: int) -> Iterator[np.ndarray]:
-    """Yield the masks whose means are a histogram of values in 0..1."""
-    bins = np.minimum((plane * n_bins).astype(int), n_bins - 1)
-    return (bins == i for i in range(n_bins))
+    yield Histogram(responses.argmax(axis=0), len(responses))

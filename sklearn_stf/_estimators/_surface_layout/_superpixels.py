@@ -7,7 +7,7 @@ import numpy as np
 from ..._data import central_pixels
 from ..._features import TileReader, fill_gaps
 from .._sampling import cross_tabulate
-from ._appearance import colour_planes, texture_planes
+from ._appearance import sum_appearance
 from ._perspective import Lines, analyse_lines, detect_lines, line_coverage
 from ._settings import SuperpixelSettings
 
@@ -31,7 +31,10 @@ def shrink(reader: TileReader, settings: SuperpixelSettings) -> np.ndarray:
     height, width = small = [max(1, round(side / factor)) for side in reader.shape]
     n = min(settings.supersampling, int(np.ceil(factor)))
     index = map(central_pixels, reader.shape, reader.shape, np.multiply(small, n))
-    samples = reader.value_range.to_bytes(reader.source.read()[np.ix_(*index)])
+    pixels = reader.source.read()
+    samples = reader.value_range.to_bytes(
+        pixels[np.ix_(*index)] if n > 1 else pixels.copy()
+    )
     blocks = fill_gaps(*samples, np.inf, 0).reshape(height, n, width, n, -1)
     return blocks.mean(axis=(1, 3), dtype=np.float32) / 255
 
@@ -53,13 +56,14 @@ def measure(
     image: np.ndarray, ids: np.ndarray, settings: SuperpixelSettings
 ) -> Superpixels:
     """Sum the cues of an image's pixels and lines over its superpixels."""
+    # Band by band in memory, where NumPy reduces across bands ten times as fast.
+    image = np.moveaxis(np.moveaxis(image, -1, 0).copy(), 0, -1)
     grey = image.mean(axis=2)
     flat, n, n_bins = ids.ravel(), ids.max() + 1, settings.n_positions
-    planes = [*colour_planes(image), *texture_planes(grey, settings)]
-    sums = np.column_stack([np.bincount(flat, plane.ravel()) for plane in planes])
+    sums = sum_appearance(ids, image, grey, settings)
     positions = [
         cross_tabulate(ids, (n_bins * (at + 0.5) / size).astype(int), (n, n_bins))
-        for at, size in zip(np.indices(ids.shape), ids.shape, strict=True)
+        for at, size in zip(np.indices(ids.shape, sparse=True), ids.shape, strict=True)
     ]
     ends = detect_lines(grey, settings)
     centre = (np.array(ids.shape[::-1]) - 1) / 2
