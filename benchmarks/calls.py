@@ -9,15 +9,15 @@ is that of describing the images of a larger fit, but not that of its classifier
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 from _common import N_JOBS, measure, run_parts, show, timed
-from _peers import FeaturePeer, HogPeer, PairPeer, PatchPeer, SuperpixelPeer
+from _peers import FeaturePeer, HogPeer, PairPeer, PatchPeer, SuperpixelPeer, VoxelPeer
 from PIL import Image
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
@@ -219,6 +219,53 @@ def locations(folder: Path) -> None:
     show(rows)
 
 
+def volumes(folder: Path) -> None:
+    """Stack a scene's shifted copies, which makes its regions lean through them."""
+    (image,), (labels,) = cases(folder)["one 320x240"]
+    X, y = (
+        np.array([np.roll(a, z, axis=1) for z in range(24)])[:, ::2, ::2]
+        for a in (image[..., 1], labels)
+    )
+    model, peer, rows = stf.CSSRelabeler(new_forest()), VoxelPeer(), {}
+    for call, args in ("fit", ([X], [y])), ("predict", ([X],)):
+        ours, theirs = (best_time(getattr(each, call), *args) for each in (model, peer))
+        rows[call] = {"ms": 1000 * ours, "ratio": theirs / ours}
+    show(rows)
+
+
+def routes(folder: Path) -> None:
+    """The peer describes each photo by HOG, and finds or adds a nearest neighbour."""
+    warnings.filterwarnings("ignore", "The number of unique classes")
+    X = list(make_scenes(201, shape=(48, 64), random_state=8).data)
+    new, known, places = [X.pop()], X, np.arange(200)
+    forest = stf.LocationForestClassifier(random_state=0, n_jobs=N_JOBS)
+    tracker = stf.RouteTracker(forest).fit(known)
+    position = stf.PositionRegressor(forest).fit(known, places)
+    forest.fit(known, places)
+    peer, queries = HogPeer(KNeighborsClassifier(1), (128, 128)), scenes().X
+    peer.fit(known, places)
+    table = list(map(peer.describe, known))
+    calls = {
+        "RouteTracker.predict": partial(tracker.predict, queries),
+        "PositionRegressor.predict": partial(position.predict, queries),
+        "score_samples": partial(forest.score_samples, queries),
+    }
+    pairs = {k: (ours, partial(peer.predict, queries)) for k, ours in calls.items()}
+    pairs["partial_fit"] = (
+        partial(forest.partial_fit, new, [200]),
+        lambda: peer.model.fit([*table, peer.describe(new[0])], range(201)),
+    )
+    show_pairs(pairs)
+
+
+def show_pairs(calls: Mapping[str, tuple[Callable, Callable]]) -> None:
+    rows = {}
+    for name, (ours, theirs) in calls.items():
+        seconds = best_time(ours)
+        rows[name] = {"ms": 1000 * seconds, "ratio": best_time(theirs) / seconds}
+    show(rows, 2)
+
+
 def functions(folder: Path) -> None:
     X, y = map(np.array, scenes())
     guess, mask = np.roll(y, 3, axis=1), folder / "y.png"
@@ -231,6 +278,9 @@ def functions(folder: Path) -> None:
     truth, labels = np.arange(500), np.arange(2000)
     grid = {"radius": [4, 16], "max_depth": [6, 10]}
     peer = FeaturePeer(100_000)
+
+    tiled = new_forest().set_params(scale="pixel").fit(X[:8], y[:8])
+    pixel_peer, large = FeaturePeer(100_000).fit(X[:8], y[:8]), np.hstack(X[:8])
 
     def search_by_hand() -> None:
         for half in [slice(0, 4), slice(4, 8)] * 4:
@@ -272,6 +322,14 @@ def functions(folder: Path) -> None:
         ),
         "read_image": (lambda: io.read_image(photo), lambda: read([photo])),
         "read_labels": (lambda: io.read_labels(mask), lambda: read([mask])),
+        "write_labels": (
+            lambda: io.write_labels(folder / "out.png", y[0]),
+            lambda: Image.fromarray(y[0].astype(np.uint8)).save(folder / "out.png"),
+        ),
+        "predict_lazily": (
+            lambda: stf.predict_lazily(tiled, large).compute(),
+            lambda: pixel_peer.predict([large]),
+        ),
         "save_model": (
             lambda: io.save_model(model, folder / "m.stf"),
             lambda: joblib.dump(model, folder / "m.z", compress=3),
@@ -285,11 +343,7 @@ def functions(folder: Path) -> None:
             search_by_hand,
         ),
     }
-    rows = {}
-    for name, (ours, theirs) in calls.items():
-        seconds = best_time(ours)
-        rows[name] = {"ms": 1000 * seconds, "ratio": best_time(theirs) / seconds}
-    show(rows, 2)
+    show_pairs(calls)
 
 
 STARTUP = """
@@ -315,6 +369,8 @@ if __name__ == "__main__":
         wrappers,
         transformers,
         locations,
+        routes,
+        volumes,
         functions,
         startup,
     )

@@ -148,10 +148,10 @@ def speed(data: Path) -> None:
 
     shared = {"max_depth": 10, "n_jobs": N_JOBS, "random_state": 0}
     bagged = shared | {"criterion": "entropy", "bootstrap": True, "max_samples": 0.25}
-    # One round is the least that LightGBM can grow: a tree for each of 11 classes.
+    # The least boosting that was as accurate as classic() on the validation frames.
     boosted = lightgbm.LGBMClassifier(
-        n_estimators=1, num_leaves=1024, learning_rate=0.5, subsample=0.25,
-        subsample_freq=1, colsample_bytree=0.05, max_bin=63, verbose=-1, **shared,
+        n_estimators=5, num_leaves=31, learning_rate=0.2, reg_lambda=10,
+        colsample_bytree=0.05, max_bin=63, verbose=-1, **shared,
     )  # fmt: skip
     peers = {
         "extra trees": fit_scikit_learn(

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data import IGNORE_LABEL, Images, Margin, Region, Shape, Source, crop_to_labels
 from .._features._cut import cut_out
-from .._utils import HasMethods, batches, check_result_size, checkpoint, thread_map
+from .._utils import HasMethods, check_result_size, checkpoint, thread_map
 from ._base import atomic_fit
 from ._params import MAX_SAMPLES, draw_seed, seeded_clone, up_to
 from ._prediction import Predictor, Scores
