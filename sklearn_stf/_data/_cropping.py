@@ -13,7 +13,7 @@ from ._ids import as_ids, is_labelled, unlabel
 from ._images import check_layout
 from ._items import is_absent, is_path
 from ._label_maps import LabelMaps, as_map, check_same_size, count_axes
-from ._readers import open_image, read_image
+from ._readers import open_image
 from ._region import Margin, Region, enclose
 from ._sequence import ImageSequence
 from ._source import Source, is_stored
@@ -33,7 +33,7 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
     """Replace each large stored image by the tiles that have labels, with a margin."""
     if not all(isinstance(each, list | tuple | pd.Series) for each in (X, y)):
         return X, y
-    if len(X) != len(y) or all(_open_large(image, 3) is None for image in X):
+    if len(X) != len(y) or all(_open_large(image, None) is None for image in X):
         return X, y
     n_axes = count_axes(X, y)
     if all(_open_large(image, n_axes) is None for image in X):
@@ -46,25 +46,42 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
         elif not is_absent(labels):
             check_layout(large, f"image {i}", n_axes)
             labels = _open_map(labels, n_axes)
-            check_same_size(f"image {i}", large.shape, f"label map {i}", labels.shape)
+            size = labels.shape[:n_axes]
+            check_same_size(f"image {i}", large.shape, f"label map {i}", size)
             found = _find_labels(Source.of(labels, n_axes), ignored)
             crops += [(large, labels, at) for at in found]
     if not crops:
         raise ValueError("y has no labelled pixel.")
-    return ImageSequence(crops, _read_pixels), ImageSequence(crops, _read_labels)
+    return ImageSequence(crops, _read_pixels), CroppedMaps(crops, n_axes)
 
 
-def _open_large(item: Any, n_axes: int) -> Any:
+class CroppedMaps(ImageSequence):
+    """The maps of crops. ``own_shares`` is how much of their slices is no margin."""
+
+    def __init__(self, crops: list[Crop], n_axes: int) -> None:
+        super().__init__(crops, _read_labels)
+        self.own_shares = np.ones(len(crops))
+        for i, (_, labels, box) in enumerate(crops):
+            if box is not None:
+                face = box.grow(MARGIN[n_axes], labels.shape[:n_axes]).face
+                self.own_shares[i] = (
+                    np.divide(TILE[n_axes][-2:], face.shape).clip(max=1).prod()
+                )
+
+
+def _open_large(item: Any, n_axes: int | None) -> Any:
     """Return an image that is large and can be read by region, or None."""
-    if is_path(item):
-        item = open_image(item) if str(item).lower().endswith(BY_REGION) else None
+    if is_path(item) and str(item).lower().endswith(BY_REGION):
+        item = open_image(item, n_axes)
     is_large = is_stored(item) and math.prod(item.shape[:n_axes]) > MAX_WHOLE
     return item if is_large else None
 
 
 def _open_map(item: Any, n_axes: int) -> Any:
     opened = _open_large(item, n_axes)
-    return LabelMaps([item], n_axes)[0] if opened is None else opened
+    # Colours are read whole, as they have to be judged.
+    is_ids = opened is not None and opened.shape[n_axes:] in ((), (1,))
+    return opened if is_ids else LabelMaps([item], n_axes)[0]
 
 
 def _find_labels(labels: Source, ignored: int) -> Iterator[Region]:
@@ -82,7 +99,7 @@ def _find_labels(labels: Source, ignored: int) -> Iterator[Region]:
 def _read_pixels(crop: Crop) -> Any:
     image, _, box = crop
     if box is None:
-        return read_image(image) if is_path(image) else image
+        return image  # A file is read as any other in ``X``, with its spacing.
     source = Source.of(image, n_axes := len(box.shape))
     return source.holding(source.read(box.grow(MARGIN[n_axes], source.shape)))
 

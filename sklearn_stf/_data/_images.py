@@ -14,12 +14,12 @@ from sklearn.utils import check_array
 from .._utils import MAX_CHANNELS, MAX_PIXELS, check_result_size
 from .._utils._sklearn import _safe_indexing
 from ._formats import MAX_COLORS, NO_VOLUMES
-from ._gaps import as_array, as_floats
+from ._gaps import as_array, as_floats, is_chunked
 from ._items import Items, as_items, holds_numbers, is_path, spare_bytes
 from ._readers import read_bands
 from ._region import Shape
 from ._sequence import ImageSequence
-from ._source import Source, is_chunked, is_stored
+from ._source import Source, is_stored
 
 N_SURVEYED = 32  # images that stand for all, so that a fit need not read each twice
 MIN_SIDE = 16  # a shorter axis may be that of the channels
@@ -49,6 +49,7 @@ class Images(Items[Source]):
         self.given, self.is_table, self.n_axes = given, is_table, n_axes
         self.noun = "image" if n_axes == 2 else "volume"
         self.stack: np.ndarray | None = items if holds_numbers(items) else None
+        self._spacings: dict[int, tuple[float, ...] | None] = {}
         self._steps: Steps | None = None
         self._shapes: dict[int, Shape] = {}
         self._solid: set[int] = set()  # known to have no gaps
@@ -102,6 +103,11 @@ class Images(Items[Source]):
             self.peek(i)
         return self._shapes[i]
 
+    def spacing(self, i: int) -> tuple[float, ...] | None:
+        """Return what volume ``i`` declares, reading it only if it never was."""
+        self.full_shape(i)
+        return self._spacings.get(i)
+
     def missing(self, i: int) -> np.ndarray | None:
         """Return the gaps of image ``i``, without reading again one that has none."""
         return None if i in self._solid else self.peek(i).missing()
@@ -117,15 +123,12 @@ class Images(Items[Source]):
     def _open(self, i: int, keep_alpha: bool = False) -> Source:
         items = self._items
         item = items._open(i) if isinstance(items, ImageSequence) else items[i]
-        if not isinstance(item, Source):
-            item, spacing = (
-                read_bands(item, keep_alpha, self.n_axes)
-                if is_path(item)
-                else (item, None)
-            )
+        if is_path(item):
+            pixels, spacing = read_bands(item, keep_alpha, self.n_axes)
+            item = _check_image(pixels, self.name(i), self.n_axes).with_spacing(spacing)
+        elif not isinstance(item, Source):
             item = _check_image(item, self.name(i), self.n_axes)
-            item = item if spacing is None else replace(item, spacing=spacing.sides)
-        self._shapes[i] = item.shape
+        self._spacings[i], self._shapes[i] = item.spacing, item.shape
         if not item.may_have_gaps:
             self._solid.add(i)
         return item
@@ -165,7 +168,14 @@ class Images(Items[Source]):
         elif not isinstance(items, ImageSequence):
             items = [_snapshot(item) for item in items]
         images = check_images(items, n_axes=self.n_axes)
-        return ImageSequence(range(len(self)), partial(function, images))
+        return ImageSequence(range(len(self)), partial(images._map, function))
+
+    def _map(self, function: Callable, i: int) -> Any:
+        """Hand a volume's spacing on with its map, for the next step of a Pipeline."""
+        result = function(self, i)
+        if self.n_axes == 2:
+            return result
+        return replace(Source.of(result, self.n_axes), spacing=self.spacing(i))
 
 
 def _lattice(steps: Sequence[int]) -> tuple[slice, ...]:
@@ -193,6 +203,8 @@ def check_images(X: Any, allow_table: bool = True, n_axes: int = 2) -> Images:
 
 
 def _check_collection(X: Any, n_axes: int) -> Images:
+    if is_chunked(X):
+        _check_unread(X, n_axes)
     items = X if issparse(X) else as_items(X, "X")
     if n_axes == 2 and _is_table(items):
         table = check_array(as_floats(X) if np.ma.is_masked(X) else X, input_name="X")
@@ -207,6 +219,18 @@ def _check_collection(X: Any, n_axes: int) -> Images:
             if images.path(i) is None:
                 images._open(i)
     return images
+
+
+def _check_unread(array: Any, n_axes: int) -> None:
+    """Refuse by its shape a chunked ``X``, which is about to be read whole."""
+    if n_axes == 2 == array.ndim and array.shape[1] > MAX_CHANNELS:
+        raise ValueError(
+            f"A 2-D X is a table of pixels, but has {array.shape[1]} channels, over "
+            f"the limit of {MAX_CHANNELS}. If it is a lone image, wrap it in a list."
+        )
+    if array.ndim > 2 and array.size:
+        hollow = np.broadcast_to(np.zeros((), array.dtype), array.shape)
+        _check_image(_check_stack(hollow, n_axes)[0], "each item of X", n_axes)
 
 
 def _is_table(items: Any) -> bool:

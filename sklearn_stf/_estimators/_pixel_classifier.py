@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data import IGNORE_LABEL, Images, Margin, Region, Shape, Source, crop_to_labels
 from .._features._cut import cut_out
-from .._utils import HasMethods, batches, check_result_size, checkpoint, thread_map
+from .._utils import HasMethods, check_result_size, checkpoint, thread_map
 from ._base import atomic_fit
 from ._params import MAX_SAMPLES, draw_seed, seeded_clone, up_to
 from ._prediction import Predictor, Scores
@@ -185,14 +185,15 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
 
         def apply(method: Callable, blank: np.ndarray, band: Region) -> np.ndarray:
             out = np.full((*band.shape, *blank.shape), blank)
-            flat = out.reshape(-1, *blank.shape)
-            for batch in batches(len(flat), min(max(chunk, 1), MAX_CHUNK)):
+            n_pixels = min(max(chunk, 1), MAX_CHUNK)
+            for block in band.split([max(n_pixels // band.shape[1], 1), n_pixels]):
                 checkpoint()
-                at = np.divmod(np.arange(batch.start, batch.stop), band.shape[1])
-                rows, cols = map(np.add, at, band.start)
+                y, x = map(np.arange, *block)
+                rows, cols = y.repeat(len(x)), np.tile(x, len(y))
                 patches, kept = self._patches(image, rows, cols, images.is_table)
-                if len(patches):
-                    flat[batch][kept] = method(patches)
+                if len(patches):  # A block is whole rows, or a part of one.
+                    flat = out[block.within(band).slices].reshape(-1, *blank.shape)
+                    flat[kept] = method(patches)
             return out
 
         def classify(patches: np.ndarray) -> np.ndarray:
