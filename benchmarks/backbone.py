@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 from transformers import AutoModel
 
-from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier
+from sklearn_stf import CSSRelabeler, PretrainedFeatures, SemanticTextonForestClassifier
 from sklearn_stf._features._pretrained._network import recent_features
 
 MODEL, PATCH = "facebook/dinov2-small", 14
@@ -137,7 +137,7 @@ def network(data: Path) -> None:
 def speed(data: Path) -> None:
     """Fit on MSRC-21, and predict photos of each size. No features are remembered."""
     train, fits, models = load(data / "msrc21/train"), [], [NetworkPeer(), relabelled()]
-    relabelled().fit(train[0][:1], train[1][:1])  # loads the network, as the peer has
+    PretrainedFeatures(MODEL).fit(train[0][:1])  # loads the network, as the peer has
     for model in models:
         recent_features().cache_clear()
         fits.append(timed(model.fit, *train)[1])

@@ -27,7 +27,9 @@ from sklearn_stf import (
     GeometricContextTransformer,
     LocationForestClassifier,
     PositionRegressor,
+    PretrainedFeatures,
     RouteTracker,
+    make_map_union,
 )
 from sklearn_stf.datasets import load_place_folder, make_scenes
 from sklearn_stf.io import read_gps, read_image
@@ -158,6 +160,20 @@ def report_quality(
             for method, (data, matcher) in methods.items()
         }
     print(pd.DataFrame(results).round(1).to_string())
+
+
+def report_backbone(root: Path, n_jobs: int, seed: int) -> None:
+    """Add a network's features to the maps. It needs the extra ``backbone``."""
+    locator = make_pipeline(
+        make_map_union(
+            GeometricContextTransformer(gradients=True, n_jobs=n_jobs),
+            PretrainedFeatures(n_jobs=n_jobs),
+        ),
+        LocationForestClassifier(n_jobs=n_jobs, random_state=seed),
+    )
+    for name, protocol in load_protocols(root / "places").items():
+        share = accuracy(protocol, protocol.photos, voting(locator, accuracy))
+        print(f"{name}: {100 * share:.1f}", flush=True)
 
 
 def report_threshold(root: Path, n_jobs: int, seed: int) -> None:
@@ -332,6 +348,7 @@ if __name__ == "__main__":
     parts = [
         "accuracy",
         "rejection",
+        "backbone",
         "threshold",
         "tracking",
         "position",
@@ -346,6 +363,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
     if measures := [m for m in (accuracy, rejection) if m.__name__ in args.parts]:
         report_quality(args.data, measures, args.n_jobs, args.seed)
+    if "backbone" in args.parts:
+        report_backbone(args.data, args.n_jobs, args.seed)
     if "threshold" in args.parts:
         report_threshold(args.data, args.n_jobs, args.seed)
     if "tracking" in args.parts:

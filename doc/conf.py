@@ -47,7 +47,7 @@ sphinx_gallery_conf = {
     "write_computation_times": False,
     "thumbnail_size": (560, 300),
     "copyfile_regex": r".*index\.rst",  # which has the sections
-    "ignore_pattern": r"(search_|places_by_)\w+\.py",  # these need a folder
+    "ignore_pattern": r"(backbone|(search|places_by)_\w+)\.py",  # these need more
 }
 
 

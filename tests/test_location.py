@@ -310,3 +310,15 @@ def test_some_forests_cannot_grow():
     forest = LocationForestClassifier(5).partial_fit(VIEWS[:1], [0])
     with pytest.raises(ValueError, match="no splits"):
         forest.partial_fit(VIEWS[1:], PLACES[1:])
+
+
+def test_rich_maps_are_recognised_wherever_their_parts_lie(tmp_path):
+    rng = np.random.default_rng(0)
+    blocks = rng.random((40, 4, 4, 32)).repeat(8, axis=1).repeat(8, axis=2)
+    turned, places = blocks[:, ::-1, ::-1], np.arange(40)
+    forest = LocationForestClassifier(100, random_state=0)
+    assert forest.fit(blocks[..., 1:], places).score(turned[..., 1:], places) < 0.2
+    assert forest.fit(blocks, places).score(turned, places) == 1
+    forest.fit(blocks[1::2], places[1::2]).partial_fit(blocks[::2], places[::2])
+    save_model(forest, tmp_path / "model")
+    assert load_model(tmp_path / "model").score(turned, places) == 1

@@ -22,6 +22,7 @@ from .._whole_images import check_nodes, describe_nodes, grid_samples, scan_plan
 from ._contrast import ContrastNormalizer
 from ._detail import DetailGauge
 from ._gallery import Gallery
+from ._matcher import CellMatcher
 from ._panning import JITTERS, Panning
 from ._training import CHUNK, References, fill_leaves, grow_forest
 from ._votes import MAX_PLACES, Tally, Voters, Votes
@@ -67,6 +68,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         Whether to remove from each image its broad shading, its contrast and the
         pattern that all training images share, and to keep smooth maps from crowding
         out detailed ones. Turn it off if an image's overall level tells its class.
+        With it, maps of 32 channels or more, such as those of `PretrainedFeatures`, are
+        also matched cell by cell with the likeliest training images.
     augment : bool, default=True
         Whether to train on slightly shifted copies, and to try each query panned by up
         to a fifth of its width, and tilted a little.
@@ -134,6 +137,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
     _normalizer: ContrastNormalizer | None
     _detail: DetailGauge | None
     _gallery: Gallery | None
+    _matcher: CellMatcher | None
     _panning: Panning | None
     _votes: Votes
 
@@ -228,10 +232,11 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self._grid = grid = ImageGrid.learn(images, boxes)
         planes = self._read_planes(images)
         # A table's one pixel has neither surroundings nor room to move.
-        self._normalizer = self._detail = self._gallery = None
+        self._normalizer = self._detail = self._gallery = self._matcher = None
         if self.normalize and grid.side > 1:
             self._normalizer = ContrastNormalizer.learn(planes)
             self._detail = DetailGauge.learn(planes, self._normalizer.channels)
+            self._matcher = CellMatcher.learn(planes, places)
             self._normalize_in_place(planes)
             self._gallery = Gallery.learn(planes, places)
         self._panning = Panning() if self.augment and grid.side > 1 else None
@@ -281,12 +286,14 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         known = unique_labels(self.classes_, names)  # which refuses mixed kinds
         old, new = np.searchsorted(known, self.classes_), np.searchsorted(known, names)
         planes = self._read_planes(images)
+        matcher = self._matcher and self._matcher.add(planes, old, new[places])
         self._normalize_in_place(planes)
         references = References(self._grid, planes, places, self._shifts)
         tallies = fill_leaves(votes.voters, references, lambda t: t, self.n_jobs)
         votes = votes.add(hstack(tallies, format="csr"), old, new)
         gallery = gallery and gallery.add(planes, old, new[places])
         self.classes_, self._votes, self._gallery = known, votes, gallery
+        self._matcher = matcher
         return self
 
     @property
@@ -337,7 +344,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
         def fill(planes: np.ndarray, which: slice) -> None:
             sharpness = self._votes.sharpness * self._trust(planes)
-            odds = self._poll(self._normalize(planes)) ** sharpness[:, None]
+            odds = self._vote(planes, self._normalize(planes)) ** sharpness[:, None]
             if self._normalizer:  # which would make a pattern of the background
                 odds[(planes == planes[:, :, :1, :1]).all(axis=(0, 2, 3, 4))] = 1
             proba[which] = odds / odds.sum(axis=1, keepdims=True)
@@ -347,6 +354,10 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     def _trust(self, planes: np.ndarray) -> np.ndarray:
         return self._detail(planes) if self._detail else np.ones(planes.shape[1])
+
+    def _vote(self, planes: np.ndarray, normalized: np.ndarray) -> np.ndarray:
+        votes = self._poll(normalized)
+        return self._matcher.revise(planes, votes) if self._matcher else votes
 
     def _poll(self, planes: np.ndarray) -> np.ndarray:
         if self._panning:
@@ -395,7 +406,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
         def fill(planes: np.ndarray, which: slice) -> None:
             normalized = self._normalize(planes)
-            votes = self._poll(normalized)
+            votes = self._vote(planes, normalized)
             scores[which] = gallery.match(normalized, votes) * self._trust(planes)
 
         scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
@@ -430,6 +441,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             or (self._normalizer and self._normalizer.background.shape != shape)
             or (self._detail and len(self._detail.weights) != n_channels)
             or (self._gallery and not self._gallery.fits(shape[2:], n_places))
+            or (self._matcher and not self._matcher.fits(n_channels, n_places))
         ):
             raise ValueError("The places or the background do not fit the trees.")
 

@@ -34,7 +34,8 @@ def plan_backbone(
         None,
     )
     if survey.value_range.n_channels > 3:
-        bands = Components.discriminate(*survey.sample_classes(labels)[1:], 3)
+        _, pixels, classes = survey.sample_classes(labels)
+        bands = Components.discriminate(pixels, classes, 3)
     if features.resolution != "auto":
         return Backbone(network, float(features.resolution), bands)
     side = math.sqrt(np.median(labels.shapes.prod(axis=1))) / network.step  # in patches

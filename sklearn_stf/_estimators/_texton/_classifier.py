@@ -126,8 +126,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
     backbone : str, path-like or PretrainedFeatures, default=None
         A :ref:`pretrained network <backbone>`, such as ``"facebook/dinov2-small"``: its
         name, its folder, or its settings. A linear classifier on its features votes
-        beside each stage, and later stages probe the result. It needs the extra
-        ``backbone``.
+        beside each stage, and later stages probe the result. In scenes it changes
+        what some "auto" become. It needs the extra ``backbone``.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels. Negative ids always are. "auto" adds none, and
         refuses a 255 or a canvas that may be :ref:`no class <data>`.

@@ -54,10 +54,11 @@ class Patches(NamedTuple):
         axes = zip((self.rows, self.cols), self.features.shape[-3:-1], strict=True)
         return tuple(np.minimum(at * side, n * side - 1).astype(int) for at, n in axes)
 
-    def folds(self, cell_folds: Folds) -> np.ndarray:
+    def folds(self, cell_folds: Any) -> np.ndarray:
         """Give each patch the fold of one of its cells."""
         folds = np.zeros(self.features.shape[:-1], np.int8)
-        folds[..., *np.ix_(*self.parts(1))] = cell_folds
+        rows, cols = self.parts(1)
+        folds[..., rows[:, None], cols] = cell_folds
         return folds
 
     def tally(self, classes: np.ndarray, weights: np.ndarray, n: int) -> np.ndarray:

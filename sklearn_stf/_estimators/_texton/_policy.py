@@ -97,7 +97,7 @@ def resolve(
     sizes = FREE if not own.is_oblivious else CELLS if stride > 1 else PIXELS
     if are_scenes:
         sizes = sizes | {"radius": CELLS["radius"]}
-    if is_led := are_scenes and own.backbone is not None:
+    if is_led := are_scenes and stride > 1 and own.backbone is not None:
         sizes = sizes | LED
     own.max_slices = None
     if is_volume and own.radius == "auto":

@@ -22,7 +22,8 @@ class Weights(Record):
 
     @classmethod
     def find(cls, model: str | os.PathLike) -> Self:
-        if os.path.isdir(name := os.fspath(model)):
+        name = os.fspath(model)
+        if isinstance(model, os.PathLike) or os.path.isdir(name):
             return cls(name, None, _digest(Path(name)))
         folder = _download(name, None)
         return cls(name, folder.name, _digest(folder))

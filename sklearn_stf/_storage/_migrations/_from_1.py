@@ -94,7 +94,7 @@ def _take_state(name: str, attributes: Fields) -> Fields:
             state |= {"_method": _layout_method(), "_gradients": _oriented_gradients()}
         case "LocationForestClassifier":
             state |= take("classes_", "_normalizer", "_votes")
-            state |= {"_detail": None, "_gallery": None}
+            state |= {"_detail": None, "_gallery": None, "_matcher": None}
             state["_grid"] = attributes.pop("_frame")
             state["_panning"] = (
                 _panning() if _scalar(attributes.pop("_augmented")) else None
