@@ -15,7 +15,8 @@ from ._gaps import as_floats
 from ._region import Region, in_slices
 from ._source import Source
 
-N_IMAGES, N_RAYS, MAX_RATE = 8, 512, 2  # the last in rays from one pixel
+N_IMAGES, N_RAYS = 8, 512  # that are sampled; a ray runs from paint towards canvas
+MAX_RATE = 2  # rays from one pixel
 DEPTH = 32  # pixels within which a ray seeks the edge
 RADIUS, MAX_BANDS = 1, 6  # of the patch that describes a pixel
 BLOCK = 12  # pixels across the squares of the two folds
@@ -60,19 +61,16 @@ def _sample_pairs(painted: np.ndarray, k: int, open_pair: Opener) -> Iterator[tu
     for i in chosen[painted[chosen].any(axis=1)].tolist():
         image, read_classes = open_pair(i)
         whole = Region.whole(image.shape)
-        slices = whole.split(in_slices(max(image.shape), 3)) if whole.shape[2:] else ()
-        for band in slices or whole.bands():
+        one_slice = in_slices(max(image.shape), 3)
+        for band in whole.split(one_slice) if len(image.shape) == 3 else whole.bands():
             classes = read_classes(band).reshape(band.face.shape)
             if (pairs := _mirror(classes, k, rate, rng)).size:
                 pixels = image.read(band).reshape(*classes.shape, -1)
                 features = _describe(pixels, pairs)
                 is_known = np.isfinite(features).all(axis=(0, 2))
                 points = pairs[0, is_known]
-                yield (
-                    classes[*points.T],
-                    (points // BLOCK).sum(axis=1) % 2,
-                    *features[:, is_known],
-                )
+                folds = (points // BLOCK).sum(axis=1) % 2
+                yield classes[*points.T], folds, *features[:, is_known]
 
 
 def _mirror(classes: np.ndarray, k: int, rate: float, rng: Generator) -> np.ndarray:
@@ -83,9 +81,8 @@ def _mirror(classes: np.ndarray, k: int, rate: float, rng: Generator) -> np.ndar
     points = np.column_stack(np.unravel_index(at[which], classes.shape))
     steps = _DIRECTIONS[direction]
     rays = points.T[..., None] + steps.T[..., None] * np.arange(2 * DEPTH)
-    is_canvas = (
-        classes.take(np.ravel_multi_index(tuple(rays), classes.shape, "clip")) == k
-    )
+    on_rays = np.ravel_multi_index(tuple(rays), classes.shape, mode="clip")
+    is_canvas = classes.take(on_rays) == k
     depths = is_canvas[:, :DEPTH].argmax(axis=1)
     distances = depths - 1 + depths.clip(2)  # the very edge may be blurred
     mirrored = points + steps * distances[:, None]

@@ -35,7 +35,7 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
         return X, y
     if len(X) != len(y) or all(_open_large(image, None) is None for image in X):
         return X, y
-    n_axes = count_axes(X, y)
+    n_axes = count_axes(X, y)  # only now, since it may read a map
     if all(_open_large(image, n_axes) is None for image in X):
         return X, y
     ignored = int(ignore_label) if isinstance(ignore_label, Integral) else -1
@@ -56,7 +56,7 @@ def crop_to_labels(X: Any, y: Any, ignore_label: Any) -> tuple[Any, Any]:
 
 
 class CroppedMaps(ImageSequence):
-    """The maps of crops. ``own_shares`` is how much of their slices is no margin."""
+    """The maps of crops. ``own_shares`` is how much of each one's area is its tile."""
 
     def __init__(self, crops: list[Crop], n_axes: int) -> None:
         super().__init__(crops, _read_labels)
@@ -64,9 +64,8 @@ class CroppedMaps(ImageSequence):
         for i, (_, labels, box) in enumerate(crops):
             if box is not None:
                 face = box.grow(MARGIN[n_axes], labels.shape[:n_axes]).face
-                self.own_shares[i] = (
-                    np.divide(TILE[n_axes][-2:], face.shape).clip(max=1).prod()
-                )
+                shares = np.divide(TILE[n_axes][-2:], face.shape)
+                self.own_shares[i] = shares.clip(max=1).prod()
 
 
 def _open_large(item: Any, n_axes: int | None) -> Any:

@@ -70,9 +70,8 @@ def _read_layer(path: Path) -> tuple[np.ndarray, str | None, dict[str, np.ndarra
         with warnings.catch_warnings():
             # In GeoJSON, GDAL takes a column "id" for a key too, and leaves it intact.
             warnings.filterwarnings("ignore", "Several features with id")
-            layer = _only(
-                [n for n, kind in pyogrio.list_layers(path) if kind], "layers"
-            )
+            with_shapes = [name for name, kind in pyogrio.list_layers(path) if kind]
+            layer = _only(with_shapes, "layers")
             meta, _, outlines, columns = pyogrio.raw.read(path, layer=layer)
     except RuntimeError as error:  # the base of all pyogrio's
         raise ValueError(str(error)) from error
@@ -84,7 +83,8 @@ def warp_labels(
 ) -> np.ndarray:
     """Return the nearest of the ``labels`` of ``path`` for each pixel, or -1."""
     warp = import_extra("rasterio.warp", "geo", f"The file '{path}'")
-    (_, own_crs, own_transform), (shape, crs, transform) = map(_read_grid, (path, like))
+    _, own_crs, own_transform = _read_grid(path)
+    shape, crs, transform = _read_grid(like)
     if not (crs and own_crs):
         crs = own_crs = "EPSG:3857"  # GDAL needs one, and any will do for both
     warped: np.ndarray = np.empty(shape, _signed(labels))
@@ -130,9 +130,9 @@ def _as_ids(
     values = table[column]
     if n_empty := np.sum(pd.isna(values) | (values == "")):
         raise ValueError(f"{n_empty} of its shapes have no value in {column!r}.")
-    if names is None:
+    if names is None and values.dtype == object:
         with suppress(ValueError, TypeError):  # a new column of a GIS is often text
-            values = values if values.dtype != object else pd.to_numeric(values)
+            values = pd.to_numeric(values)
     if values.dtype.kind in "buif":
         return as_integers(values, f"its column {column!r}").clip(-1)
     return np.array(number_names(values, sorted({*values}) if names is None else names))

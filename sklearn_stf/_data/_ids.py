@@ -9,7 +9,7 @@ from .._utils import MAX_CLASSES, Interval, StrOptions
 from ._tally import count_pairs
 
 VOID_CODES = 255, 65535  # which unsigned masks have in place of a negative id
-APART = 4  # times the least step between the other ids
+APART = 4  # a void code lies this many times further off than other ids lie apart
 IGNORE_LABEL = [
     StrOptions({"auto"}),
     Interval(Integral, -(2**63), 2**63, closed="left"),
@@ -103,16 +103,13 @@ def resolve_ignored(ids: np.ndarray, ignore_label: int | str) -> int:
     if ids.dtype.kind in "iuf" and len(ids) and ids[-1] in VOID_CODES:
         *steps, last = np.diff(np.union1d(0, ids[ids > 0]))
         if steps and last > APART * min(steps):
-            raise ambiguous_void(int(ids[-1]), ids[:-1])
+            code = int(ids[-1])
+            raise ValueError(
+                f"The label {code} is ambiguous beside the ids {list_ids(ids[:-1])}. "
+                f"Pass ignore_label={code} if it marks unlabelled pixels, or "
+                "ignore_label=-1 if it is a class."
+            )
     return -1
-
-
-def ambiguous_void(code: int, others: np.ndarray) -> ValueError:
-    return ValueError(
-        f"The label {code} is ambiguous beside the ids {list_ids(others)}. Pass "
-        f"ignore_label={code} if it marks unlabelled pixels, or ignore_label=-1 if it "
-        "is a class."
-    )
 
 
 def is_labelled(ids: np.ndarray, ignored: int) -> np.ndarray:

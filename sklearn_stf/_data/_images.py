@@ -61,8 +61,8 @@ class Images(Items[Source]):
 
     def check_channels_last(self) -> None:
         """Judge by the first image's shape, for want of a label map that would tell."""
-        first = self.peek(0)
-        height, width, n = *self.full_shape(0), first.n_channels
+        n = self.peek(0).n_channels
+        height, width = self.full_shape(0)
         if min(width, n) >= max(MIN_SIDE, height + 1 if width == n else 2 * height):
             raise ValueError(
                 f"Expected channels last, but {self.name(0)} has shape "
@@ -241,15 +241,16 @@ def _is_table(items: Any) -> bool:
 def _check_stack(array: np.ndarray, n_axes: int) -> np.ndarray:
     is_grey = array.ndim == n_axes + 1
     if array.ndim <= n_axes or (is_grey and array.shape[-1] <= MAX_COLORS):
-        noun = "image" if n_axes == 2 else "volume"
+        several = "images" if n_axes == 2 else "volumes"
+        lone = "image" if n_axes == 2 else "image or volume"
         raise ValueError(
-            f"X must hold several {noun}s, but its shape {array.shape} is that of a "
-            "lone image" + " or volume" * (n_axes == 3) + ": wrap it in a list."
+            f"X must hold several {several}, but its shape {array.shape} is that of a "
+            f"lone {lone}: wrap it in a list."
         )
     if array.ndim > n_axes + 2:
         raise ValueError(
             f"X must have shape (n_images, {AXES[n_axes]}), with or without an axis of "
-            f"channels, got {array.shape}. " + NO_VOLUMES * (n_axes == 2)
+            f"channels, got {array.shape}. {NO_VOLUMES if n_axes == 2 else ''}"
         )
     return array[..., None] if is_grey else array
 
@@ -273,14 +274,14 @@ def check_layout(image: Any, name: str, n_axes: int, kind: type | None = None) -
             f"Expected a path or an array of real numbers, but {name} is a "
             f"{(kind or type(image)).__name__} of dtype {image.dtype}."
         )
-    is_flat = n_axes == 3 and (*image.shape, 1, 1, 1)[2] <= MAX_COLORS
+    is_flat = n_axes == 3 and (image.ndim < 3 or image.shape[2] <= MAX_COLORS)
     if image.ndim - n_axes not in (0, 1) or image.size == 0 or is_flat:
-        advice = FLAT if is_flat else NO_VOLUMES * (image.ndim == 4)
+        advice = FLAT if is_flat else NO_VOLUMES if image.ndim == 4 else ""
         raise ValueError(
             f"Expected a non-empty array of shape ({AXES[n_axes]}) or ({AXES[n_axes]}, "
             f"n_channels), but {name} has shape {image.shape}. {advice}"
         )
-    if (n_channels := (*image.shape, 1)[n_axes]) > MAX_CHANNELS:
+    if (n_channels := math.prod(image.shape[n_axes:])) > MAX_CHANNELS:
         raise ValueError(
             f"The limit is {MAX_CHANNELS} channels, but {name} has {n_channels}. "
             + MOVE_AXIS

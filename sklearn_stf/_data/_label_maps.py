@@ -71,8 +71,10 @@ def count_axes(X: Any, y: Any) -> int:
     if is_chunked(y) and y.shape[1:2] != (1,):  # of which one item may be huge
         return map_axes(y.shape[1:])
     is_listed = isinstance(y, Sequence | ImageSequence) or getattr(y, "ndim", 0) > 0
+    if not is_listed or is_path(y):
+        return 2
     maps = getattr(y, "iloc", y)
-    for i in range(len(y) if is_listed and not is_path(y) else 0):
+    for i in range(len(y)):
         if is_absent(item := maps[i]):
             continue
         shape = _shape(item)
@@ -109,7 +111,7 @@ def check_same_size(name: str, shape: Any, map_name: str, map_shape: Any) -> Non
             advice = " The image looks channel-first: use np.moveaxis(image, 0, -1)."
         elif size[::-1] == map_size:
             advice = " One of them may be rotated or transposed."
-        sides = "depth, " * (len(map_size) - 2) + "height and width"
+        sides = "depth, height and width" if len(map_size) == 3 else "height and width"
         raise ValueError(
             f"Expected the same {sides}, but {name} has size {size} and "
             f"{map_name} has size {map_size}.{advice}"

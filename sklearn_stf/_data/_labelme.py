@@ -43,10 +43,9 @@ def _find_names(path: Path) -> set[str] | None:
 @lru_cache(maxsize=2**16)  # every file of a folder asks for those of all the others
 def _read_names(path: Path, version: object) -> set[str] | None:
     try:
-        document = load_labelme(path)
-        return (
-            None if document is None else {str(s["label"]) for s in document["shapes"]}
-        )
+        if (document := load_labelme(path)) is None:
+            return None
+        return {str(shape["label"]) for shape in document["shapes"]}
     except (ValueError, KeyError, TypeError):  # reported when that file is drawn
         return set()
 

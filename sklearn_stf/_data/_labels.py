@@ -53,13 +53,11 @@ class Labels:
     @cached_property
     def areas(self) -> np.ndarray:
         """The pixels of each image, or of the slices of a volume that have labels."""
-        n_slices = [
-            is_labelled(self[i], self.ignored).any(axis=(1, 2)).sum()
-            if self.images.n_axes == 3
-            else 1
-            for i in range(len(self.shapes))
-        ]
-        return self.shapes[:, -2:].prod(axis=1) * n_slices * self.own_shares
+        areas = self.shapes[:, -2:].prod(axis=1)
+        if self.images.n_axes == 3:
+            for i in range(len(areas)):
+                areas[i] *= is_labelled(self[i], self.ignored).any(axis=(1, 2)).sum()
+        return areas * self.own_shares
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return int16 class indices for any part of a map, -1 where unlabelled."""
@@ -134,8 +132,8 @@ def check_labels(
     if images.is_table:
         return _check_table_labels(y, images.as_column(), ignore_label)
     labels = _check_label_maps(y, images, ignore_label, n_jobs)
-    for i in range(0 if images.is_lazy else len(images)):
-        if images.full_shape(i) != tuple(labels.shapes[i]):
+    for i, shape in enumerate(labels.shapes):
+        if not images.is_lazy and images.full_shape(i) != tuple(shape):
             labels.open(i, images[i])  # refuses it before any work is done
     if ignore_label == "auto":
 
@@ -180,12 +178,13 @@ def _check_label_maps(
     if not has_gaps and have_gaps({*counts.argmax(axis=0).tolist()}):
         ids, counts, shapes, is_bool = _count(maps, images, True, n_jobs)
 
-    richest = int((n_ids := np.count_nonzero(counts, axis=1)).argmax())
+    n_ids = np.count_nonzero(counts, axis=1)
+    richest = int(n_ids.argmax())
     if ignore_label != -1 and n_ids[richest] >= MIN_STRAY_IDS + 2:
         check_unsmeared(cast(np.ndarray, maps.peek(richest)), maps.name(richest))
     ignored = resolve_ignored(ids, ignore_label)
     is_class = _is_class(ids, ignored)
-    if is_class.sum() == 1 < len(ids):
+    if is_class.sum() == 1 and not is_class.all():
         raise ValueError(
             f"y has one class, {ids[is_class][0]}, and nothing to tell it from. If its "
             "unlabelled pixels are the background, give them an id, as "

@@ -87,7 +87,7 @@ def _distinguish(paths: Sequence[str]) -> list[tuple[str | int, ...]]:
         [int(t) if t.isdecimal() else t for t in _TOKEN.findall(stem.lower())]
         for stem, _ in map(os.path.splitext, paths)
     ]
-    for _ in "start", "end":
+    for _ in "start", "end":  # each pass strips what all begin with, and reverses them
         shared = takewhile(lambda t: len(set(t)) == 1, zip(*names, strict=False))
         n_shared = len([*shared])
         names = [name[n_shared:][::-1] for name in names]

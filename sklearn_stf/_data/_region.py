@@ -5,7 +5,7 @@ alignment concerns the last two axes alone.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
@@ -62,6 +62,11 @@ class Region(NamedTuple):
     def whole(cls, shape: Sequence[int]) -> Self:
         return cls((0,) * len(shape), tuple(shape))
 
+    @classmethod
+    def spanning(cls, spans: Iterable[Sequence[int]]) -> Self:
+        """Make a region of each axis's start and stop."""
+        return cls(*zip(*spans, strict=True))
+
     @property
     def shape(self) -> Shape:
         return tuple(map(sub, self.stop, self.start))
@@ -77,8 +82,8 @@ class Region(NamedTuple):
         self, margin: int | Margin, shape: Sequence[int], align: int = 1
     ) -> "Region":
         """Add a margin, out to multiples of ``align``, within an image of ``shape``."""
-        margins, sides = Margin.of(margin).along(n := len(shape)), in_slices(align, n)
-        axes = list(zip(*self, margins, sides, strict=True))
+        margins = Margin.of(margin).along(len(shape))
+        axes = list(zip(*self, margins, in_slices(align, len(shape)), strict=True))
         start = [max((at - by) // side * side, 0) for at, _, by, side in axes]
         stop = [-((at + by) // -side) * side for _, at, by, side in axes]
         return Region(tuple(start), tuple(map(min, stop, shape)))
@@ -99,9 +104,11 @@ class Region(NamedTuple):
 
     def shrink(self, margin: Margin, shape: Sequence[int]) -> "Region":
         """Take a margin off each side that is not an edge of ``shape``."""
-        axes = list(zip(*self, shape, margin.along(len(shape)), strict=True))
-        start = tuple(at + by * (at > 0) for at, _, _, by in axes)
-        return Region(start, tuple(at - by * (at < n) for _, at, n, by in axes))
+        axes = zip(*self, shape, margin.along(len(shape)), strict=True)
+        return Region.spanning(
+            (start + by if start > 0 else start, stop - by if stop < size else stop)
+            for start, stop, size, by in axes
+        )
 
     @property
     def face(self) -> "Region":
@@ -116,7 +123,7 @@ class Region(NamedTuple):
             [(at, min(at + side, stop)) for at in range(start, stop, side)]
             for start, stop, side in zip(*self, sides, strict=True)
         ]
-        return [Region(*zip(*tile, strict=True)) for tile in product(*spans)]
+        return [Region.spanning(tile) for tile in product(*spans)]
 
     def bands(
         self, align: int = 1, n_jobs: int | None = 1, overlap: int = 0
@@ -126,8 +133,9 @@ class Region(NamedTuple):
         Those of a volume are slabs, far thicker than the slices that they ``overlap``.
         """
         height, *others = self.shape
-        width, is_image = math.prod(others), len(others) == 1
-        least, align = (align, align) if is_image else (overlap, 1)
+        width, least = math.prod(others), align
+        if len(others) == 2:  # slices need no alignment
+            least, align = overlap, 1
         n_threads = count_threads(n_jobs, height * width / THREAD_PIXELS)
         rows = max(BAND_PIXELS // width, MIN_BAND * least, 1)
         n_bands = n_threads * math.ceil(height / (rows * n_threads))
@@ -145,7 +153,8 @@ def plan_tiles(
     budget = get_config()["working_memory"] * 2**20
     if math.prod(shape) * bytes_per_pixel <= budget:
         return [Region.whole(shape)]
-    ways = map(_ways_to_cut, shape, halo.along(n := len(shape)), in_slices(align, n))
+    n_axes = len(shape)
+    ways = map(_ways_to_cut, shape, halo.along(n_axes), in_slices(align, n_axes))
     sides, *extents = zip(*ways, strict=True)
     largest, total = (reduce(np.multiply.outer, each) for each in extents)
     # If none fits, the first has the smallest tiles.
@@ -186,4 +195,4 @@ def enclose(mask: np.ndarray) -> Region | None:
     found = [np.flatnonzero(mask.any(axis=(*axes - {axis},))) for axis in sorted(axes)]
     if not len(found[0]):
         return None
-    return Region(*zip(*[(int(at[0]), int(at[-1]) + 1) for at in found], strict=True))
+    return Region.spanning((int(at[0]), int(at[-1]) + 1) for at in found)

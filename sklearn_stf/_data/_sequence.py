@@ -87,7 +87,7 @@ class ImageSequence:
             The absolute path, or None if the item is not a path.
         """
         item = self._items[index]
-        return os.fspath(item) if _is_path(item) else None
+        return os.fspath(item) if _names_a_file(item) else None
 
     def __len__(self) -> int:
         return len(self._items)
@@ -111,7 +111,7 @@ class ImageSequence:
     def _open(self, index: int) -> Any:
         """Return an image, which may still be a `Source`, or the file that it is."""
         item = self._items[index]
-        is_file = self._functions == (read_image,) and _is_path(item)
+        is_file = self._functions == (read_image,) and _names_a_file(item)
         return item if is_file else self._apply(item)
 
     def _apply(self, item: Any) -> Any:
@@ -123,7 +123,7 @@ class ImageSequence:
         return f"<ImageSequence of {len(self)} images>"
 
 
-def _is_path(item: Any) -> bool:
+def _names_a_file(item: Any) -> bool:
     """Tell paths from other strings, such as keys that only the function knows."""
     is_name = isinstance(item, str) and os.path.exists(item)
     return is_name or isinstance(item, os.PathLike)
@@ -131,7 +131,7 @@ def _is_path(item: Any) -> bool:
 
 def _anchor(item: Any) -> Any:
     """Make a path absolute, and leave any other item alone."""
-    if not _is_path(item):
+    if not _names_a_file(item):
         return item
     path = Path(item).absolute()
     return str(path) if isinstance(item, str) else path

@@ -62,7 +62,7 @@ class Source:
         known = Region.whole(self.shape).shift(start)
 
         def fetch(key: tuple[slice, ...]) -> np.ndarray:
-            wanted = Region(*zip(*[(at.start, at.stop) for at in key], strict=True))
+            wanted = Region.spanning((at.start, at.stop) for at in key)
             assert known.contains(wanted), "a model's reach is too short"
             return self.read(wanted.within(known))
 

@@ -18,8 +18,8 @@ MIN_AGREEMENT = 0.5  # of the channels' detail; photos have 0.7 or more
 N_PER_CLASS = 256  # labelled pixels of each image
 # One byte is too coarse if it stands for this much of a class, and of a second one.
 CROWDED, SHARED = 1 / 2, 1 / 10
-N_KNOTS = 33
-N_TELLING = 32  # bands
+N_KNOTS = 33  # of the curve that equalises a channel
+N_TELLING = 32  # bands that are kept, of more
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,11 @@ class Survey:
     @property
     def aspect(self) -> tuple[float, ...]:
         """The sides of a voxel, in pixels. Lone slices lie infinitely far apart."""
-        *thickness, tall, wide = np.divide(
-            self.spacing, min(self.spacing[-2:])
-        ).tolist()
-        chosen = self.images.survey() if thickness else []
-        if thickness and all(self.images.full_shape(i)[0] == 1 for i in chosen):
-            thickness = [np.inf]
-        return (*thickness, tall, wide)
+        sides = np.divide(self.spacing, min(self.spacing[-2:])).tolist()
+        depths = (self.images.full_shape(i)[0] for i in self.images.survey())
+        if len(sides) == 3 and all(depth == 1 for depth in depths):
+            sides[0] = np.inf
+        return tuple(sides)
 
     def with_rgb(self, rgb: bool | str) -> Self:
         """Settle the parameter ``rgb``: in a photo, the channels share their detail."""
@@ -139,10 +137,9 @@ class Survey:
                     pixels = source.read(band)[np.unravel_index(at, band.shape)]
                     is_finite = np.isfinite(as_floats(pixels)).all(axis=1)
                     pixels, at = np.asarray(pixels)[is_finite], at[is_finite]
+                    values = value_range.convert(pixels)
                     levels = value_range.to_bytes(pixels)[0]
-                    parts.append(
-                        (value_range.convert(pixels), levels, classes.take(at))
-                    )
+                    parts.append((values, levels, classes.take(at)))
         values, levels, classes = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(classes, kind="stable")
         return values[order], levels[order], classes[order]

@@ -33,7 +33,7 @@ RUN = 128  # pixels converted in one loop
 TOLERANCE = 7  # widths of the range by which an image may lie outside it
 SHADOW = 12  # a range over this many times an image's peak: 12 bits in 16 give 16
 DEEP = 1000  # a range that reaches this has room for images of fewer bits
-DIM = 4  # times darker than any training image, such an image is taken for one
+DIM = 4  # an image this much darker than any in training is taken to have fewer bits
 PLAIN_FLOATS = 32  # a range that reaches this is not one of images within 0 to 1
 MIN_JUDGED = 512  # pixels; a smaller patch may be all shadow
 # Enough to learn a range, and to judge an image by, at a cost that does not show.
@@ -168,7 +168,7 @@ class ValueRange(Record):
         ):
             return np.ascontiguousarray(array, dtype=np.uint8), None
 
-        dtype, (width, _) = _kernel_dtype(array.dtype), np.atleast_2d(array).shape[-2:]
+        dtype, width = _kernel_dtype(array.dtype), np.atleast_2d(array).shape[-2]
         rows = np.require(array.reshape(-1, width * self.n_channels), dtype, "A")
         if rows.strides[1] != rows.itemsize:
             rows = np.ascontiguousarray(rows)
@@ -187,9 +187,8 @@ class ValueRange(Record):
         if image.n_channels != self.n_channels:
             image = match_channels(image, self.n_channels, self.is_rgb, images, name)
         kind = _kind(image.dtype)
-        if self.kind == "table" or (kind == self.kind and image.dtype.itemsize == 1):
-            return image
-        if image.known is not None:
+        are_own_bytes = kind == self.kind and image.dtype.itemsize == 1
+        if self.kind == "table" or are_own_bytes or image.known is not None:
             return image
         values = image.sample(max(JUDGED_PIXELS, JUDGED_VALUES // self.n_channels))
         if values.size and not self._is_on_scale(image, values):
@@ -284,9 +283,8 @@ def _sample_images(
     """
     first = images.peek(0)
     kind, n_channels = _kind(first.dtype), first.n_channels
-    n_pixels = min(
-        LEARNED_PIXELS, max(LEARNED_VALUES // n_channels, MIN_LEARNED_PIXELS)
-    )
+    n_pixels = max(LEARNED_VALUES // n_channels, MIN_LEARNED_PIXELS)
+    n_pixels = min(n_pixels, LEARNED_PIXELS)
     # Small patches say little each, so it takes more of them.
     n_images = max(n_pixels // math.prod(first.shape), N_SURVEYED)
     chosen = images.survey(min(n_images, MAX_SURVEYED))
@@ -299,10 +297,10 @@ def _sample_images(
         own = _kind(image.dtype)
         return own, pixels * _factor(own, kind)
 
-    kinds, samples = zip(
-        *thread_map(sample, chosen, n_jobs if images.is_lazy else 1), strict=True
-    )
-    _check_one_scale(kinds, samples)
+    found = thread_map(sample, chosen, n_jobs if images.is_lazy else 1)
+    kinds, samples = zip(*found, strict=True)
+    if len(set(kinds)) > 1:
+        _check_one_scale(kinds, samples)
     # The first may be grey among colour images, or have lost a band that seemed alpha.
     widths = np.array([pixels.shape[1] for pixels in samples])
     n = widths[widths <= max(n_channels + 1, 3)].max()
@@ -314,7 +312,7 @@ def _sample_images(
 def _check_one_scale(kinds: Sequence[str], samples: Sequence[np.ndarray]) -> None:
     """Refuse training images whose dtypes, once converted, reach different heights."""
     peaks: dict[str, float] = {}
-    for kind, pixels in zip(kinds, samples, strict=True) if len({*kinds}) > 1 else ():
+    for kind, pixels in zip(kinds, samples, strict=True):
         if pixels.any():
             peaks[kind] = max(peaks.get(kind, 0), np.abs(pixels).max())
     if peaks and max(peaks.values()) > SHADOW * min(peaks.values()):

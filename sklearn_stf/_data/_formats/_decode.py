@@ -1,6 +1,5 @@
 """Files to upright rasters."""
 
-import io
 import os
 from contextlib import suppress
 from functools import partial
@@ -25,22 +24,22 @@ def decode(
 
     It must hold an image if ``n_axes`` is 2, and a volume if that is 3.
     """
-    is_zarr = Path(path).suffix == ".zarr"
-    with io.BytesIO() if is_zarr else open(path, "rb") as file:
-        head = file.read(8)
+    tiff = partial(decode_tiff, keep_alpha=keep_alpha, n_axes=n_axes)
+    stored = partial(_decode_stored, n_axes=n_axes)
     decoders = {
-        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): partial(
-            decode_tiff, keep_alpha=keep_alpha, n_axes=n_axes
-        ),
+        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): tiff,
         (b"\xff\xd8\xff",): decode_jpeg,
         (b"\x89PNG",): decode_png,
         (b"BM",): decode_bmp,
         (b"GIF8",): decode_gif,
         (b"RIFF",): decode_webp,
-        (b"\x93NUMPY",): partial(_decode_stored, n_axes=n_axes),
+        (b"\x93NUMPY",): stored,
     }
-    decoder: Any = next((decoders[s] for s in decoders if head.startswith(s)), _refuse)
-    decoder = partial(_decode_stored, n_axes=n_axes) if is_zarr else decoder
+    decoder: Any = stored
+    if Path(path).suffix != ".zarr":
+        with open(path, "rb") as file:
+            head = file.read(8)
+        decoder = next((decoders[s] for s in decoders if head.startswith(s)), _refuse)
     try:
         raster = _with_axes(decoder(path), n_axes)
     except (FileNotFoundError, ImportError, MemoryError):

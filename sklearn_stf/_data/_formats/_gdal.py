@@ -27,6 +27,6 @@ def open_dataset(path: str | os.PathLike, mode: str = "r", **profile: Any) -> It
         yield dataset
 
 
-def read_bands(path: str | os.PathLike) -> np.ndarray:
+def read_by_gdal(path: str | os.PathLike) -> np.ndarray:
     with open_dataset(path) as dataset:
         return np.moveaxis(dataset.read(), 0, -1)

@@ -12,7 +12,7 @@ ORIENTATION_TAG = 274  # in TIFF and EXIF
 INCHES = {"inch": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "nm": 1 / 25.4e6}
 INCHES |= {"in": 1.0, "m": 1 / 0.0254, "Å": 1 / 25.4e7, "pm": 1 / 25.4e9}  # of OME
 INCHES |= dict.fromkeys(["micron", "microns", "um", "µm", "\\u00B5m"], 1 / 25.4e3)
-MAX_COLORS = 4  # a last axis that is no longer holds colours, and is no volume's width
+MAX_COLORS = 4  # a last axis up to this long holds colours, and not a volume's columns
 NO_VOLUMES = (
     "Only SemanticTextonForestClassifier and CSSRelabeler take volumes, once fitted on "
     "three-dimensional labels. Otherwise pass the slices as a list of images."
@@ -38,7 +38,7 @@ class Raster(NamedTuple):
     colormap: np.ndarray | None = None  # (n, 3) uint8, into which the pixels index
     is_negative: bool = False  # whether 0 is white
     is_measured: bool = False  # whether the two above only concern its display
-    has_alpha: bool = False  # whether the last band is
+    has_alpha: bool = False  # as its last band
     gaps: np.ndarray | None = None  # declared as no data; (H, W, C) or (H, W, 1)
     transparent: np.ndarray | None = None  # (H, W, 1)
     is_lossy: bool = False

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._utils import import_extra
 from .._gaps import with_gaps
-from ._gdal import read_bands
+from ._gdal import read_by_gdal
 from ._raster import (
     INCHES,
     ORIENTATION_TAG,
@@ -39,8 +39,8 @@ def decode_tiff(
 
     with open(path, "rb") as file, TiffFile(file) as tiff:
         series = _find_image(tiff)
-        page, code = series.keyframe, _no_data_code(series.keyframe, path)
-        axes = _find_axes(series)
+        page = series.keyframe
+        code, axes = _no_data_code(page, path), _find_axes(series)
         if not axes.is_bare:  # before it is read, or found too large
             check_axes(_shape(series), len(axes.space), n_axes)
         check_size(*(series.shape[k] for k in axes.space), n_bytes=series.nbytes)
@@ -49,9 +49,10 @@ def decode_tiff(
             raise ValueError(f"its colours are {space}. Convert it to RGB.")
         if code is not None:
             page.nodata = code  # for absent tiles; tifffile gives up on extreme codes
-        if _needs_gdal(page) and len(axes.space) == 3:
+        needs_gdal = _needs_gdal(page)
+        if needs_gdal and len(axes.space) == 3:
             raise ValueError(f"its slices have {page.compression.name} compression.")
-        pixels = read_bands(path) if _needs_gdal(page) else axes.sort(series.asarray())
+        pixels = read_by_gdal(path) if needs_gdal else axes.sort(series.asarray())
         gaps = [each == 0 for each in _read_masks(tiff, path)]
         if code is not None:
             gaps.append(pixels == code)
@@ -78,15 +79,15 @@ def decode_tiff(
 
 
 class Axes(NamedTuple):
-    """Which axes of a series are any slices, the rows and the columns."""
+    """The axes of a series that hold its slices, if any, its rows and its columns."""
 
     space: list[int]
     is_bare: bool = False
 
     def sort(self, pixels: np.ndarray) -> np.ndarray:
         """Put those first, and the bands last."""
-        pixels = np.moveaxis(pixels, self.space, range(n := len(self.space)))
-        return pixels.reshape(*pixels.shape[:n], -1)
+        pixels = np.moveaxis(pixels, self.space, range(len(self.space)))
+        return pixels.reshape(*pixels.shape[: len(self.space)], -1)
 
 
 class TiffRegions:
@@ -108,8 +109,9 @@ class TiffRegions:
 
         cuts = dict(zip(self._axes.space, key, strict=False))
         with TiffFile(self._path) as tiff:
-            page = (series := _find_image(tiff)).keyframe
-            page.nodata = page.nodata if self._code is None else self._code
+            series = _find_image(tiff)
+            if self._code is not None:
+                series.keyframe.nodata = self._code
             at = tuple(cuts.get(axis, slice(None)) for axis in range(series.ndim))
             pixels = self._axes.sort(self._read(series, at))
         bands = (*key[len(cuts) :], slice(None))[0] if self.ndim > len(cuts) else 0
@@ -137,7 +139,7 @@ def tiff_shape(path: str | os.PathLike) -> tuple[int, ...]:
 def _shape(series: Any) -> tuple[int, ...]:
     shape = [series.shape[axis] for axis in _find_axes(series).space]
     n_bands = series.size // math.prod(shape)
-    return (*shape, *[n_bands] * (n_bands > 1))
+    return (*shape, n_bands) if n_bands > 1 else tuple(shape)
 
 
 def open_tiff(path: str | os.PathLike, n_axes: int | None) -> TiffRegions | None:
@@ -149,7 +151,9 @@ def open_tiff(path: str | os.PathLike, n_axes: int | None) -> TiffRegions | None
 
     with open(path, "rb") as file:
         try:
-            axes = _find_axes(series := _find_image(tiff := TiffFile(file)))
+            tiff = TiffFile(file)
+            series = _find_image(tiff)
+            axes = _find_axes(series)
         except Exception:  # `decode` reads it, or tells what is wrong.
             return None
         page, space = series.keyframe, series.keyframe.photometric.name
@@ -239,22 +243,19 @@ def _has_alpha(page: Any, pixels: np.ndarray) -> bool:
     if not _marks_alpha(page):
         return False
     others, last = pixels[..., :-1], pixels[..., -1]
+    if last.any():
+        return is_alpha(last)
     # An empty band hides a blank tile, but not a picture.
-    return (
-        is_alpha(last)
-        if last.any()
-        else bool((others == others[(0,) * last.ndim]).all())
-    )
+    return bool((others == others[(0,) * last.ndim]).all())
 
 
 def _needs_gdal(page: Any) -> bool:
     """Tell what tifffile misreads: LERC's own mask, and JPEG bands of no photo."""
     if page.compression.name == "LERC":
         return page.dtype.kind == "f"
+    is_jpeg = page.compression.name == "JPEG"
     is_photo = page.photometric.name in ("RGB", "YCBCR") and page.planarconfig == 1
-    return (
-        page.compression.name == "JPEG" and page.samplesperpixel == 3 and not is_photo
-    )
+    return is_jpeg and page.samplesperpixel == 3 and not is_photo
 
 
 def _is_lossy_webp(page: Any) -> bool:
@@ -270,17 +271,13 @@ def _find_axes(series: Any) -> Axes:
     if names == "QYX" and min(shape[:2]) > shape[2] * (1 if shape[2] <= 16 else 2):
         # tifffile and scikit-image write an (H, W, bands) array as H slender pages.
         return Axes([0, 1], is_bare=True)
-    others = "".join(a for a, n in zip(names, shape, strict=True) if n > 1)
-    others = others.replace("Y", "").replace("X", "")
     if names == "QQYX" and shape[3] < min(shape[1:3]) and min(shape) > 1:
         return Axes([0, 1, 2])  # and a volume's bands likewise
-    if not (found := re.fullmatch("[SC]?([ZQI]?)|([ZQI])[SC]", others)):
+    others = [k for k, name in enumerate(names) if name not in "YX" and shape[k] > 1]
+    # At most one axis of bands (S or C), and one of slices.
+    if not re.fullmatch("[SC]?[ZQI]?|[ZQI][SC]", "".join(names[k] for k in others)):
         raise _stack_error(f"shape {shape}, axes {names!r}")
-    depth = [
-        axis
-        for axis, name in enumerate(names)
-        if name == (found[1] or found[2]) and shape[axis] > 1
-    ]
+    depth = [k for k in others if names[k] in "ZQI"]
     return Axes([*depth, names.index("Y"), names.index("X")])
 
 
@@ -294,10 +291,8 @@ def _stack_error(content: str) -> ValueError:
 
 def _read_masks(tiff: Any, path: str | os.PathLike) -> list[np.ndarray]:
     """Return GDAL's masks, from within the file and beside it. They are 0 in gaps."""
-    pages = [series.keyframe for series in tiff.series]
-    masks = [
-        np.atleast_3d(p.asarray()) for p in pages if p.is_mask and not p.is_reduced
-    ]
+    pages = [series.keyframe for series in tiff.series if series.keyframe.is_mask]
+    masks = [np.atleast_3d(page.asarray()) for page in pages if not page.is_reduced]
     if (sidecar := Path(f"{path}.msk")).exists():
         masks.append(decode_tiff(sidecar, keep_alpha=True).pixels)
     return masks
