@@ -9,15 +9,15 @@ SQUARE = 1.0, 1.0
 
 
 def is_aspect(aspect: Aspect) -> bool:
-    return len(aspect) in (2, 3) and min(aspect[-2:]) == 1 <= MAX_ASPECT * aspect[0]
+    return len(aspect) in (2, 3) and min(aspect[-2:]) == 1 and aspect[0] >= 1 / MAX_ASPECT
 
 
 def cell_sides(aspect: Aspect, stride: int) -> np.ndarray:
     """Return the depth, height and width of a cell, in strides. It is one slice."""
-    *thickness, height, width = aspect
-    return np.array([(*thickness, np.inf)[0] / stride, height, width])
+    thickness = aspect[0] if len(aspect) == 3 else np.inf
+    return np.array([thickness / stride, *aspect[-2:]])
 
 
 def doubling_gaps(sides: np.ndarray, n: int) -> np.ndarray:
     """Return the cells along each of three axes that make 1, 2, 4... strides."""
-    return np.rint(2.0 ** np.c_[:n] / sides).astype(np.intp)
+    return np.rint(2.0 ** np.arange(n)[:, None] / sides).astype(np.intp)

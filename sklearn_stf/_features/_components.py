@@ -13,7 +13,7 @@ DEVIATION = 36  # of a component, in bytes: three and a half fit on either side
 CLASS_DEVIATION = 26  # of a class along the best discriminant, in bytes
 LEAST_DEVIATION = 64  # of all classes together, even if they overlap
 CLASS_SPAN = 224  # bytes between the outermost classes at most, lest they be clipped
-MIN_PIXELS = 1500
+MIN_PIXELS = 1500  # that a covariance is estimated from, if there are as many
 MAX_WEIGHT = 255  # weights are integers, so that every machine gives the same sums
 
 
@@ -50,7 +50,7 @@ class Components(Record):
         If there are fewer than ``n`` bands, the last mixtures are flat.
         """
         _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
-        members = (classes == np.c_[: len(sizes)]).astype(np.int16)
+        members = (classes == np.arange(len(sizes))[:, None]).astype(np.int16)
         means = row_products(members, pixels.T.astype(np.int16, "C")) / sizes[:, None]
         means = np.rint(means).astype(np.int16)
         scatter = pixels - means[classes]

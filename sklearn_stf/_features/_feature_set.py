@@ -71,8 +71,7 @@ class FeatureSet(Record):
         In memory they follow each other if ``is_planar``, and else are interleaved.
         """
         whole, align = Region.whole(tile.region.shape), self.alignment
-        tile_start, halo = tile.region.start, self.halo(whole.shape)
-        is_volume = len(whole.shape) == 3
+        halo, is_volume = self.halo(whole.shape), len(whole.shape) == 3
         runs = [
             (run, _new_planes(whole.cells(step).shape, n_planes, is_planar))
             for step, n_planes, run in share_grids(self.groups)
@@ -80,9 +79,10 @@ class FeatureSet(Record):
 
         def fill(band: Region) -> None:
             outer = band.grow(halo, whole.shape, align)
-            part = tile.part(outer.shift(tile_start))
+            part = tile.part(outer.shift(tile.region.start))
             for groups, planes in runs:
-                inner = band.within(outer).cells(step := groups[0].step).slices
+                step = groups[0].step
+                inner = band.within(outer).cells(step).slices
                 maps = [
                     (g.compute_slices if is_volume else g.compute)(part)[inner]
                     for g in groups

@@ -44,7 +44,7 @@ class Filters(Cue):
         """Each scale's gaps, and the weights that make up for their rounding."""
         sides = cell_sides(self.aspect, self.step)
         gaps = doubling_gaps(sides, self.n_scales)
-        exact = 2.0 ** np.c_[: self.n_scales] / sides
+        exact = 2.0 ** np.arange(self.n_scales)[:, None] / sides
         gaps[exact[:, 0] < 1, 0] = 0  # slices further apart would differ by chance
         return gaps, (exact / gaps.clip(1)).astype(np.float32)
 
@@ -55,7 +55,7 @@ class Filters(Cue):
             for j, gap in enumerate(self._stencils[0][:, 0])
             for name in (SPACE_MEASURES if gap else PLANE_MEASURES)
         ]
-        return (found + [BRIGHTNESS] * bool(self.components)) * self.n_bands
+        return ([*found, BRIGHTNESS] if self.components else found) * self.n_bands
 
     @cached_property
     def names(self) -> list[str]:
@@ -81,7 +81,7 @@ class Filters(Cue):
             bands = self.components.project(cells)
         n_each = len(self.names) // self.n_bands
         planes = np.empty((self.n_bands, n_each, *bands.shape[1:]), np.uint8)
-        n = n_each - bool(self.components)
+        n = n_each - 1 if self.components else n_each  # a component itself comes last
         for band, out in zip(map(np.ascontiguousarray, bands), planes, strict=True):
             measure_derivatives(band, *self._stencils, vars(self), out[:n])
             out[n:] = band

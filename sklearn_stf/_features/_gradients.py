@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from .._data import count_cells
 from .._utils import Record
 from ._resampling import pool
 from ._stencils import gradient
@@ -39,19 +40,19 @@ class OrientedGradients(Record):
         smooth = pool(ROOTS.take(lightness)[..., None], self.step, self.blur)[..., 0]
         down, right = gradient(np.pad(smooth, 1, mode="edge")).clip(-limit, limit)
         slopes = (down + limit) * (2 * limit + 1) + right + limit
-        height, width = (-(size // -stride) for size in lightness.shape)
+        height, width = (count_cells(size, stride) for size in lightness.shape)
         cells = pool(_responses(self).take(slopes, axis=0), cell, cell)[:height, :width]
         levels = np.arange(256) * (self.mean_level / max(cells.mean(), 1))
         return np.rint(levels).clip(max=255).astype(np.uint8).take(cells)
 
 
 @lru_cache(maxsize=4)
-def _responses(self: OrientedGradients) -> np.ndarray:
+def _responses(bank: OrientedGradients) -> np.ndarray:
     """Tabulate each orientation's response to each (vertical, horizontal) slope."""
-    n, limit = self.n_orientations, self.steepest
+    n, limit = bank.n_orientations, bank.steepest
     down, right = np.mgrid[-limit : limit + 1, -limit : limit + 1]
     angle = np.arctan2(down, right)[..., None] * (n / np.pi)
     distance = np.abs((angle - np.arange(n) + n / 2) % n - n / 2)
-    magnitude = np.hypot(down, right)[..., None] ** self.compression
-    responses = magnitude * np.maximum(0, 1 - distance / self.tuning)
+    magnitude = np.hypot(down, right)[..., None] ** bank.compression
+    responses = magnitude * np.maximum(0, 1 - distance / bank.tuning)
     return np.rint(responses * (255 / responses.max())).astype(np.uint8).reshape(-1, n)

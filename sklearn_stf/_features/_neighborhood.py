@@ -85,7 +85,7 @@ class Neighborhood(Record):
 
     def sizes(self, shape: Sequence[int]) -> tuple[BoxSize, ...]:
         """Return the single cell, then the boxes from the smallest up."""
-        return _resolve(self, radius_in_pixels(self.radius, shape))
+        return _list_sizes(self, radius_in_pixels(self.radius, shape))
 
     @property
     def sides(self) -> np.ndarray:
@@ -98,12 +98,14 @@ class Neighborhood(Record):
     def size_of(self, radius: float) -> BoxSize:
         half_width = (radius + 0.5) / self.stride
         narrowest = half_width / max(self.aspect[-2:])
-        step = min(
-            2 ** max(int(math.log2(narrowest / self.min_steps)), 0), self.max_step
-        )
         offsets = self.offsets(self.overhang * radius / self.stride)
         deep = min(max(half_width / self.sides[0], 0.5), self.depth_limit + 0.5)
-        return BoxSize(radius, half_width, step, offsets, deep)
+        return BoxSize(radius, half_width, self._grid_step(narrowest), offsets, deep)
+
+    def _grid_step(self, half_width: float) -> int:
+        """Return the largest power of two that samples such a box often enough."""
+        doublings = max(int(math.log2(half_width / self.min_steps)), 0)
+        return min(2**doublings, self.max_step)
 
     def offsets(self, slack: float) -> np.ndarray:
         """Return the slots of a box that may lie ``slack`` cells beyond the patch."""
@@ -147,7 +149,7 @@ class Neighborhood(Record):
 
 
 @lru_cache(maxsize=64)
-def _resolve(self: Neighborhood, largest: float) -> tuple[BoxSize, ...]:
-    radii = [largest / 2**k for k in reversed(range(self.n_boxes))]
-    cell = BoxSize(0, 0.5, 1, self.slots(np.array(self.patch_offsets)))
-    return cell, *map(self.size_of, radii)
+def _list_sizes(boxes: Neighborhood, largest: float) -> tuple[BoxSize, ...]:
+    radii = [largest / 2**k for k in reversed(range(boxes.n_boxes))]
+    cell = BoxSize(0, 0.5, 1, boxes.slots(np.array(boxes.patch_offsets)))
+    return cell, *map(boxes.size_of, radii)

@@ -20,7 +20,8 @@ class PaddedStack:
         self, boxes: Neighborhood, crops: list[FeatureMaps], step: int, n_planes: int
     ) -> None:
         self._border = border = max(map(abs, boxes.patch_offsets))
-        (size,), grid = boxes.sizes(crops[0].image_shape), crops[0].grid(step)
+        (size,) = boxes.sizes(crops[0].image_shape)
+        grid = crops[0].grid(step)
         height, width = [n + 2 * border for n in grid]
         self._data = np.zeros((n_planes, height * width + SPARE), np.uint8)
         axes = zip(grid, size.offsets[1:, :, None], strict=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,8 @@ class Pyramid(Neighborhood):
 
     def size_of(self, radius: float) -> BoxSize:
         level = round(math.log2((radius + 0.5) / self.stride * math.sqrt(2)))
-        reach = 2 ** (level := min(max(level, 1), self.max_level))
+        level = min(max(level, 1), self.max_level)
+        reach = 2**level
         slack = min(self.overhang * radius / self.stride, self.max_offset)
         deep = self.gaps(level)[:, 0].sum() + 0.5
         return BoxSize(radius, reach, self.row_step(reach), self.offsets(slack), deep)
@@ -42,11 +43,21 @@ class Pyramid(Neighborhood):
         return gaps
 
     def row_step(self, reach: int) -> int:
-        n_steps = reach / self.aspect[-2] / self.min_steps
-        return min(2 ** max(int(math.log2(n_steps)), 0), self.max_step)
+        return self._grid_step(reach / self.aspect[-2])
 
     def bytes_per_plane(self, shape: Sequence[int]) -> float:
         return sum(1 / step for step in _row_steps(self, shape))
+
+
+class Layout(NamedTuple):
+    """How the levels of one crop's plane are built, and where they lie."""
+
+    n_bytes: int
+    row_steps: np.ndarray
+    gaps: np.ndarray
+    border: int
+    rows: np.ndarray
+    cols: np.ndarray
 
 
 class PyramidStack:
@@ -64,9 +75,9 @@ class PyramidStack:
             _lay_out(pyramid, crop.image_shape, grid)
             for crop, grid in zip(crops, self._grids, strict=True)
         ]
-        self._starts = np.cumsum([0] + [layout[0] for layout in self._layouts])
+        self._starts = np.cumsum([0] + [each.n_bytes for each in self._layouts])
         # The spare row lets Samples prove, from two maxima, that all reads are inside.
-        size = self._starts[-1] + max(each[-1].max() for each in self._layouts) + SPARE
+        size = self._starts[-1] + max(each.cols.max() for each in self._layouts) + SPARE
         # An odd number of cache lines keeps the planes from competing for the same.
         self._data = np.empty((n_planes, (size // 64 | 1) * 64), np.uint8)
 
@@ -74,7 +85,7 @@ class PyramidStack:
         self, i: int, planes: np.ndarray, first: int = 0, n_jobs: int | None = None
     ) -> None:
         """Make ``planes`` those of crop ``i`` from number ``first`` on."""
-        _, row_steps, gaps, border, _, _ = self._layouts[i]
+        own = self._layouts[i]
         planes = planes.reshape(-1, *planes.shape[-3:]).transpose(3, 0, 1, 2)
         if self._cell > 1:
             rows, cols = (np.arange(n) // self._cell for n in self._grids[i][-2:])
@@ -82,7 +93,7 @@ class PyramidStack:
         out = self._data[first:][: len(planes), self._starts[i] : self._starts[i + 1]]
 
         def build(some: slice) -> None:
-            build_pyramid(planes[some], row_steps, gaps, border, out[some])
+            build_pyramid(planes[some], own.row_steps, own.gaps, own.border, out[some])
 
         n_threads = count_threads(n_jobs, planes.size / THREAD_VALUES)
         thread_map(build, share_out(len(planes), n_threads), n_jobs)
@@ -90,8 +101,8 @@ class PyramidStack:
     def address(self, which: slice = slice(None)) -> Buffer:
         """Address the cells of some crops, which follow each other on both axes."""
         parts = list(zip(self._starts[:-1][which], self._layouts[which], strict=True))
-        row_table = np.hstack([start + layout[-2] for start, layout in parts])
-        col_table = np.hstack([layout[-1] for _, layout in parts])
+        row_table = np.hstack([start + layout.rows for start, layout in parts])
+        col_table = np.hstack([layout.cols for _, layout in parts])
         return Buffer(self._data, row_table, col_table, len(self._data))
 
 
@@ -105,18 +116,18 @@ def _level(size: BoxSize) -> int:
 
 
 @lru_cache(maxsize=8)
-def _lay_out(pyramid: Pyramid, shape: Shape, grid: Shape) -> tuple:
-    """Return a plane's bytes, its levels' steps and gaps, its border and two tables."""
+def _lay_out(pyramid: Pyramid, shape: Shape, grid: Shape) -> Layout:
     sizes, steps = pyramid.sizes(shape), _row_steps(pyramid, shape)
     *depth, height, width = grid
     border = max(int(abs(size.offsets[2]).max()) for size in sizes)
     pitch, first_rows = width + 2 * border, np.r_[0, np.cumsum(-(height // -steps))]
     rows, cols = [], []
     for size in sizes:
-        level, (z, y, _) = _level(size), probed_cells(size, grid)
+        level = _level(size)
+        z, y, _ = probed_cells(size, grid)
         y = first_rows[level] + y // steps[level]
         rows.append(fold_rows(z * first_rows[-1] * pitch, y * pitch))
         cols.append(np.arange(width) + size.offsets[2, :, None] + border)
     n_bytes = math.prod(depth) * first_rows[-1] * pitch
     gaps = pyramid.gaps(len(steps) - 1)
-    return n_bytes, steps, gaps, border, np.vstack(rows), np.vstack(cols)
+    return Layout(n_bytes, steps, gaps, border, np.vstack(rows), np.vstack(cols))

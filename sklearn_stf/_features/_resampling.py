@@ -59,16 +59,12 @@ def cell_centres(size: int, step: float) -> np.ndarray:
 
 
 def pool(
-    image: np.ndarray,
-    step: float,
-    width: float,
-    out: np.ndarray | None = None,
-    n_jobs: int | None = 1,
+    image: np.ndarray, step: float, width: float, n_jobs: int | None = 1
 ) -> np.ndarray:
     """Average an image over boxes ``width`` wide, one for each cell of ``step``."""
-    if step == width == 1 and out is None:
+    if step == width == 1:
         return image
-    return box_mean(image, (step, step), (width / 2, width / 2), out, n_jobs)
+    return box_mean(image, (step, step), (width / 2, width / 2), n_jobs=n_jobs)
 
 
 def pad_planes(planes: np.ndarray, margin: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Shape
+from .._data import Shape, count_cells
 from ._feature_set import FeatureMaps
 from ._neighborhood import BoxSize, Neighborhood
 from ._resampling import box_mean
@@ -32,7 +32,7 @@ class PlaneStack:
     def __init__(
         self, boxes: Neighborhood, crops: list[FeatureMaps], step: int, n_planes: int
     ) -> None:
-        self.neighborhood, self.n_planes = boxes, n_planes
+        self._boxes, self._n_planes = boxes, n_planes
         self._shapes = [crop.image_shape for crop in crops]
         self._cell = cell = step // boxes.stride
         grids = [crop.grid(boxes.stride) for crop in crops]
@@ -50,19 +50,17 @@ class PlaneStack:
     ) -> None:
         """Make ``planes`` those of crop ``i`` from number ``first`` on."""
         ends = self._starts[i] + self._layouts[i][0]
-        sizes = self.neighborhood.sizes(self._shapes[i])
+        sizes = self._boxes.sizes(self._shapes[i])
         planes = planes.reshape(-1, *planes.shape[-3:])
-        (depth, height, _, n), cell = planes.shape, self._cell
+        depth, height, _, n = planes.shape
         for size, start, end in zip(sizes, ends, ends[1:], strict=False):
-            step = max(size.step // cell, 1)
-            out = self._data[start:end].reshape(
-                depth, -(height // -step), -1, self.n_planes
-            )
-            out = out[..., first:][..., :n]
+            step = max(size.step // self._cell, 1)
+            shape = depth, count_cells(height, step), -1, self._n_planes
+            out = self._data[start:end].reshape(shape)[..., first:][..., :n]
             if size is sizes[0]:
                 out[...] = planes
                 continue
-            half_widths = tuple(size.half_width / cell / self.neighborhood.sides[1:])
+            half_widths = tuple(size.half_width / self._cell / self._boxes.sides[1:])
             box_mean(planes, (step, step), half_widths, out, n_jobs)
             if size.half_depth > 0.5:
                 slices = out.reshape(depth, 1, -1)
@@ -74,27 +72,27 @@ class PlaneStack:
         parts = list(zip(self._starts[:-1][which], self._layouts[which], strict=True))
         row_table = np.hstack([start + rows for start, (_, rows, _) in parts])
         col_table = np.hstack([cols for _, (_, _, cols) in parts])
-        return Buffer(self._data, row_table, col_table, self.n_planes)
+        return Buffer(self._data, row_table, col_table, self._n_planes)
 
 
 @lru_cache(maxsize=8)
 def _lay_out(
-    boxes: Neighborhood, shape: Shape, grid: Shape, cell: int, depth: int
+    boxes: Neighborhood, shape: Shape, grid: Shape, cell: int, n_planes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the bounds of one crop's sizes of box, and its two address tables."""
     ends, rows, cols = [0], [], []
     for size in boxes.sizes(shape):
         step = max(size.step // cell, 1) * cell
         z, y, x = probed_cells(size, grid)
-        height, width = (-(n // -step) for n in grid[-2:])
-        rows.append(ends[-1] + fold_rows(z * height, y // step) * width * depth)
-        cols.append(x // step * depth)
-        ends.append(ends[-1] + z.shape[1] * height * width * depth)
+        height, width = (count_cells(n, step) for n in grid[-2:])
+        rows.append(ends[-1] + fold_rows(z * height, y // step) * width * n_planes)
+        cols.append(x // step * n_planes)
+        ends.append(ends[-1] + z.shape[1] * height * width * n_planes)
     return np.array(ends), np.vstack(rows), np.vstack(cols)
 
 
 def probed_cells(size: BoxSize, grid: Shape) -> list[np.ndarray]:
-    """Return the slice, the row and the column that each slot probes from each."""
+    """Return, along each of three axes, the cell that each slot probes from each."""
     axes = zip((1, *grid)[-3:], size.offsets[..., None], strict=True)
     return [(np.arange(n) + offsets).clip(0, n - 1) for n, offsets in axes]
 

@@ -45,12 +45,12 @@ def restore_estimator(cls: Any, params: dict, state: dict, others: dict) -> Any:
         if hasattr(cls, name) or name in declared:
             raise ValueError(f"the attribute {name!r} would hide a method or a part")
     vars(estimator).update(others | state)
-    # A frozen estimator forwards attributes, so its checks would be its content's.
-    parts = [estimator.estimator] if cls is FrozenEstimator else []
-    if not parts:
+    if cls is FrozenEstimator:  # which forwards _validate_params to its content
+        parts = [estimator.estimator]
+    else:
         estimator._validate_params()
-    if cls is Pipeline:
-        parts = [s for _, s in estimator.steps if s not in (None, "passthrough")]
+        steps = estimator.steps if cls is Pipeline else []
+        parts = [step for _, step in steps if step not in (None, "passthrough")]
     if not all(isinstance(part, BaseEstimator) for part in parts):
         raise ValueError(f"a {cls.__name__} must hold estimators")
     if declared and estimator.get_params(deep=False).keys() != params.keys():

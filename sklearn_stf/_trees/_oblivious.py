@@ -20,13 +20,12 @@ class ObliviousForest(Forest):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sizes = np.diff(self.first_leaves, append=self.n_leaves)
-        if sizes.max() > 2**MAX_OBLIVIOUS_DEPTH or (sizes & (sizes - 1)).any():
+        are_full = (1 << self.depths).sum() == self.n_leaves
+        if not are_full or self.depths.max() > MAX_OBLIVIOUS_DEPTH:
             raise ValueError("The trees are not oblivious.")
         lowest, highest = THRESHOLDS[self.levels["feature_type"]].T
-        if (
-            self.levels["threshold"].clip(lowest, highest) != self.levels["threshold"]
-        ).any():
+        thresholds = self.levels["threshold"]
+        if ((thresholds < lowest) | (thresholds > highest)).any():
             raise ValueError("A threshold is out of its feature's range.")
 
     @cached_property
@@ -37,9 +36,8 @@ class ObliviousForest(Forest):
     @cached_property
     def levels(self) -> np.ndarray:
         """The first node of each level of each tree."""
-        trees, levels = np.nonzero(
-            np.arange(MAX_OBLIVIOUS_DEPTH) < self.depths[:, None]
-        )
+        has_level = np.arange(MAX_OBLIVIOUS_DEPTH) < self.depths[:, None]
+        trees, levels = np.nonzero(has_level)
         return self.nodes[self.roots[trees] + (1 << levels) - 1]
 
     def apply(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
