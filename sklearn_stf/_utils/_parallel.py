@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 from joblib import cpu_count
 from sklearn import config_context, get_config
 
+from ._extras import import_extra
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -37,10 +39,8 @@ def show_progress() -> Iterator[None]:
     >>> with show_progress():
     ...     forest = SemanticTextonForestClassifier(4).fit(scenes.data, scenes.target)
     """
-    from tqdm.auto import tqdm
-
     before = getattr(_worker, "bar", None)
-    _worker.bar = tqdm
+    _worker.bar = import_extra("tqdm.auto", "progress", "show_progress").tqdm
     try:
         yield
     finally:
