@@ -123,10 +123,10 @@ class ImageEstimatorMixin:
         def each(i: int) -> np.ndarray:
             result = as_pixels(function(images, i))
             sizes.append(result.nbytes)
-            # The sizes of files are unknown until they are read, so those so far stand
-            # for the rest.
-            if images.is_lazy and ((n := len(sizes)) < N_SEEN or n % N_SEEN == 0):
-                n_ahead = len(images) - n if n >= N_SEEN else n < len(images)
+            # Files' sizes are unknown until read, so those so far stand for the rest.
+            n = len(sizes)
+            if images.is_lazy and (n < N_SEEN or n % N_SEEN == 0):
+                n_ahead = len(images) - n if n >= N_SEEN else min(len(images) - n, 1)
                 check_result_size(sum(sizes) + n_ahead * min(sizes), "u1", "the maps")
             return result
 

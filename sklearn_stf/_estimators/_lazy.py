@@ -76,9 +76,10 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
     """
     dask, da = (import_extra(name, "dask", "predict_lazily") for name in MODULES)
     check_is_fitted(model)
-    n_axes = len(getattr((steps := list_steps(model))[0], "spacing_", SQUARE))
+    steps = list_steps(model)
+    n_axes = len(getattr(steps[0], "spacing_", SQUARE))
     if is_path(path := image) and (image := open_image(path, n_axes)) is None:
-        image, _ = read_bands(path, False, n_axes)
+        image, _ = read_bands(path, keep_alpha=False, n_axes=n_axes)
     image = image if hasattr(image, "shape") else np.asarray(image)
     check_layout(image, "the image", n_axes)
     source = Source.of(image, n_axes)
@@ -86,7 +87,8 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
     if proba and not hasattr(last, "predict_proba"):
         raise ValueError(f"This {type(last).__name__} gives no probabilities.")
     known = steps[0].value_range_
-    if source.n_channels not in (known.n_channels, 1 if known.is_rgb else None):
+    is_grey_photo = known.is_rgb and source.n_channels == 1
+    if source.n_channels != known.n_channels and not is_grey_photo:
         raise ValueError(
             f"Expected {known.n_channels} channel(s), last, but the image has shape "
             f"{image.shape}. Drop any alpha."
@@ -94,8 +96,7 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
 
     if is_stored(image) and not isinstance(image, da.Array):
         chunks = _plan_chunks(source.shape, getattr(image, "chunks", None))
-        # Each task reads its own surroundings.
-        # A memory map would be pickled with all its pixels.
+        # Each task reads its own surroundings. A memory map would be pickled whole.
         is_mapped = is_path(path) and isinstance(image, np.memmap)
         stored = Path(path).resolve() if is_mapped else image
         pixels = dask.delayed(stored, traverse=False)
@@ -106,28 +107,25 @@ def predict_lazily(model: Any, image: Any, proba: bool = False) -> Any:
             image = da.from_array(image, chunks, name=False)
         pixels, chunks = _overlap(image, reach.along(n_axes))
         windows = _windows(image, n_axes)
+    if source.dtype.name == known.kind and source.dtype.itemsize == 1:
+        windows = None  # bytes of the model's own type are always on its scale
     # As one key of the graph, the model goes to each worker once.
-    if (source.dtype.name, source.dtype.itemsize) == (known.kind, 1):
-        windows = None
     own = dask.delayed(deepcopy(model), traverse=False)
     own = dask.delayed(_check_scale)(own, windows, dask_key_name=name_shared())
     blank = blank_label(last.classes_, last.ignore_label_)
     dtype = (blank if source.may_have_gaps else last.classes_).dtype
-    dtype = np.dtype(np.float32) if proba else dtype
-    task = _Task(
-        [np.cumsum([0, *sizes]).tolist() for sizes in chunks],
-        reach,
-        dtype,
-        get_config()["working_memory"] / max(count_threads(-1), MIN_TASKS),
-        isinstance(pixels, da.Array),
-    )
+    edges = [np.cumsum([0, *sizes]).tolist() for sizes in chunks]
+    if proba:
+        dtype, chunks = np.dtype(np.float32), (*chunks, (len(last.classes_),))
+    memory = get_config()["working_memory"] / max(count_threads(-1), MIN_TASKS)
+    task = _Task(edges, reach, dtype, memory, isinstance(pixels, da.Array))
     return da.map_blocks(
         task.predict,
         pixels,
         own,
-        chunks=(*chunks, *[(len(last.classes_),)] * proba),
+        chunks=chunks,
         drop_axis=[n_axes] if task.gets_blocks and not proba else None,
-        meta=np.empty((0,) * (n_axes + proba), dtype),
+        meta=np.empty((0,) * len(chunks), dtype),
     )
 
 
@@ -148,9 +146,8 @@ def _overlap(image: Any, reach: Shape) -> tuple[Any, tuple]:
     depths = list(map(min, reach, image.shape))
     chunks = tuple(map(ensure_minimum_chunksize, depths, image.chunks))
     image = image[..., None] if image.ndim == len(reach) else image
-    return overlap(
-        image.rechunk((*chunks, -1)), dict(enumerate(depths)), "none"
-    ), chunks
+    blocks = overlap(image.rechunk((*chunks, -1)), dict(enumerate(depths)), "none")
+    return blocks, chunks
 
 
 def _open(stored: Any) -> Any:
@@ -186,7 +183,7 @@ class _Task(NamedTuple):
     def predict(self, pixels: Any, model: Any, block_id: Shape = ()) -> np.ndarray:
         shape = tuple(each[-1] for each in self.edges)
         spans = [each[i : i + 2] for each, i in zip(self.edges, block_id, strict=False)]
-        region = Region(*zip(*spans, strict=True))
+        region = Region.spanning(spans)
         around = region.grow(self.reach, shape)
         if not self.gets_blocks:
             pixels = Source.of(_open(pixels), len(shape)).read(around)
@@ -194,7 +191,7 @@ class _Task(NamedTuple):
         *steps, last = list_steps(model)
         with config_context(working_memory=self.working_memory):
             predictor = open_part(last, transform_part(steps, source), region)
-            if len(block_id) > len(shape):
+            if len(block_id) > len(shape):  # the result has an axis of classes
                 return predictor.proba(len(last.classes_), "a chunk")
             blank = blank_label(last.classes_, last.ignore_label_)
             labels = predictor.labels(last.classes_, blank, "a chunk")

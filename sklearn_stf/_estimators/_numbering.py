@@ -33,9 +33,8 @@ def check_known(
         resolve_ignored(np.union1d(truth, classes), "auto")  # as fit would have
     low, high = sorted([truth[-1], classes[-1]])
     are_greys = high >= max(GREY, APART * low) and low > 0
-    if (are_greys and not np.intersect1d(truth, classes).any()) or _fits_renumbered(
-        labels, matrix, classes
-    ):
+    share_only_zero = not np.intersect1d(truth, classes).any()
+    if (are_greys and share_only_zero) or _fits_renumbered(labels, matrix, classes):
         raise ValueError(
             f"y has the ids {list_ids(unknown)}, which are not among the model's "
             f"classes, {list_ids(classes)}. Number the classes as in training. If they "

@@ -77,7 +77,7 @@ class Predictor(NamedTuple):
             thread_map(partial(write_band, self.predict(tile)), bands, n_jobs)
 
     def gather(self, paint: Any, like: np.ndarray, blank: Any, name: str) -> np.ndarray:
-        """Return what `write` paints, each pixel ``like`` that; ``blank`` if NaN."""
+        """Collect what `write` paints. ``like`` is a pixel's shape and dtype."""
         sink = ArraySink(self.region, like, blank, name)
         self.write(paint, sink)
         return sink.close()

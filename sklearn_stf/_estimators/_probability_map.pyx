@@ -10,7 +10,7 @@ import numpy as np
 
 cdef enum:
     STRIPE = 16  # rows of pixels that share the classes which may win in them
-    FEW_CLASSES = 4  # of which too few lose everywhere to be worth finding
+    FEW_CLASSES = 4  # up to which ruling classes out costs more than it saves
 
 
 cdef class ProbabilityMap:
@@ -100,9 +100,9 @@ cdef class ProbabilityMap:
     cdef float bound(
         self, Py_ssize_t top, Py_ssize_t bottom, float* highest
     ) noexcept nogil:
-        """Bound the values in some rows: each class's from above, and any pixel's best.
+        """Return a floor for the best value of every pixel in some rows.
 
-        The bound that is returned is from below. ``highest`` has room for two rows.
+        ``highest`` gets a ceiling for each class, and has room for twice as many.
         """
         cdef Py_ssize_t i, j, k, n = self.n_classes, stride = self.stride
         cdef float least = INFINITY

@@ -82,10 +82,8 @@ def compare_labels(y_true: Any, y_pred: Any, ignore_label: int | str) -> Confusi
         _refuse_colors(truth)
         pairs = _count(truth, "y_true", predicted, "y_pred")
     else:
-        maps, predictions = (
-            check_label_maps(truth, len(predicted)),
-            LabelMaps(predicted),
-        )
+        maps = check_label_maps(truth, len(predicted))
+        predictions = LabelMaps(predicted)
         if maps.is_lazy and predictions.is_lazy:
             check_pairs(predictions.paths(), maps.paths())
         pairs = _count_maps(maps, predictions, 0, None)

@@ -24,6 +24,7 @@ def scan_planes(
 ) -> None:
     """Call ``function(planes, which)`` on chunks of images, reading each once."""
     stack = None if images.stack is None else value_range.read_stack(images)
+    step = 1 if stack is None else max(CHUNK_BYTES // stack[0].size, 1)
 
     def measure(start: int, stop: int) -> np.ndarray:
         checkpoint()
@@ -32,17 +33,16 @@ def scan_planes(
         else:
             raw = stack[start : min(start + step, stop)]
         pixels, missing = value_range.to_bytes(raw)
-        for image, gaps in () if missing is None else zip(pixels, missing, strict=True):
-            # An image's mean says nothing about any box.
-            known = image[~gaps] if not gaps.all() else [value_range.fill_level]
-            fill_gaps(image, gaps, 0, np.mean(known, axis=0).round())
+        if missing is not None:  # filled with the image's mean, which favours no box
+            for image, gaps in zip(pixels, missing, strict=True):
+                known = [value_range.fill_level] if gaps.all() else image[~gaps]
+                fill_gaps(image, gaps, 0, np.mean(known, axis=0).round())
         return grid.planes(pixels, images.full_shape(start), n_jobs)
 
     def visit(which: slice) -> None:
         parts = [measure(i, which.stop) for i in range(which.start, which.stop, step)]
         function(np.concatenate(parts, axis=1), which)
 
-    step = 1 if stack is None else max(CHUNK_BYTES // stack[0].size, 1)
     share = share_out(len(images), n_jobs)[0].stop
     size = min(max(step, MIN_CHUNK), max_chunk, share)
     thread_map(visit, batches(len(images), size), n_jobs, "Reading images")

@@ -11,16 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 def unwrap(estimator: Any) -> tuple[Pipeline | None, Any]:
     """Return what transforms the input, if anything does, and what then predicts."""
     steps = []
-    while isinstance(estimator, FrozenEstimator | Pipeline) or hasattr(
-        estimator, "best_estimator_"
-    ):
+    while True:
         if isinstance(estimator, Pipeline):
             *before, estimator = (step for _, step in estimator.steps)
             steps += [step for step in before if step not in (None, "passthrough")]
         elif isinstance(estimator, FrozenEstimator):
             estimator = estimator.estimator
-        else:
+        elif hasattr(estimator, "best_estimator_"):
             estimator = estimator.best_estimator_
+        else:
+            break
     if not steps:
         return None, estimator
     # A Pipeline asks its last step if it is fitted, which a stateless one may deny.

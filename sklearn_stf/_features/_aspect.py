@@ -9,7 +9,8 @@ SQUARE = 1.0, 1.0
 
 
 def is_aspect(aspect: Aspect) -> bool:
-    return len(aspect) in (2, 3) and min(aspect[-2:]) == 1 and aspect[0] >= 1 / MAX_ASPECT
+    has_unit_side = len(aspect) in (2, 3) and min(aspect[-2:]) == 1
+    return has_unit_side and aspect[0] >= 1 / MAX_ASPECT
 
 
 def cell_sides(aspect: Aspect, stride: int) -> np.ndarray:

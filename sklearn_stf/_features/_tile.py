@@ -66,10 +66,10 @@ class TileReader:
         pixels, missing = to_bytes(self.source.read(region))
         if missing is None:
             return pixels, None
-        wider, gaps = region.grow(reach, self.shape), missing
-        if wider != region:
-            pixels, gaps = to_bytes(self.source.read(wider))
-        filled = fill_gaps(pixels, gaps, reach, self.value_range.fill_level)
+        around: tuple[np.ndarray, np.ndarray | None] = pixels, missing
+        if (wider := region.grow(reach, self.shape)) != region:
+            around = to_bytes(self.source.read(wider))
+        filled = fill_gaps(*around, reach, self.value_range.fill_level)
         return np.ascontiguousarray(filled[region.within(wider).slices]), missing
 
     def to_colors(self, pixels: np.ndarray) -> np.ndarray:

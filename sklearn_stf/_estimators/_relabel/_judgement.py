@@ -59,11 +59,8 @@ def choose_windows(shape: Shape, n_images: int) -> list[Region]:
     """Return the middle of an image, or windows all over a large one."""
     if len(shape) == 3:  # a slab, since thinner ones would each repeat much of a halo
         middle = choose_windows(shape[1:], N_JUDGED)[0]
-        n = min(
-            N_JUDGED * JUDGED_SIDE**2 // math.prod(middle.shape) // n_images,
-            shape[0],
-            JUDGED_DEPTH,
-        )
+        n_fitting = N_JUDGED * JUDGED_SIDE**2 // math.prod(middle.shape) // n_images
+        n = min(n_fitting, shape[0], JUDGED_DEPTH)
         first = (shape[0] - n) // 2
         return [Region((first, *middle.start), (first + n, *middle.stop))]
     sides = np.minimum(shape, JUDGED_SIDE)

@@ -72,7 +72,8 @@ class Similarity(NamedTuple):
 
     @property
     def halo(self) -> Margin:
-        slices = int(self._voters[0][:, 0].max())
+        offsets, _, _ = self._voters
+        slices = int(offsets[:, 0].max())
         return Margin(math.ceil(2 * self.reach) + 2 * self.patch_size, slices)
 
     @property
@@ -110,20 +111,18 @@ class Similarity(NamedTuple):
         size, rule, region = self.patch_size, self.rule, tiles[0].region
         tiles = thread_map(self._in_three_bands, tiles, n_jobs)
 
-        def describe(task: tuple) -> tuple[np.ndarray, np.ndarray]:
-            (source, tile), band = task
-            rows = band.within(region).slices[0]
+        def describe(task: tuple[int, Region]) -> tuple[np.ndarray, np.ndarray]:
+            k, band = task
+            tile, rows = tiles[k], band.within(region).slices[0]
             missing = None if tile.missing is None else tile.missing[rows]
             found = describe_patches(tile.pixels[rows], size, self.n_bins, rule.as_hsv)
-            return found, sum_patches(source, band, size, missing)
+            return found, sum_patches(sources[k], band, size, missing)
 
-        slices = list(zip(sources, tiles, strict=True))
-        parts = thread_map(
-            describe, product(slices, region.bands(size, n_jobs)), n_jobs
-        )
+        tasks = product(range(len(tiles)), region.bands(size, n_jobs))
+        parts = thread_map(describe, tasks, n_jobs)
         histograms, ballots = map(_planes, zip(*parts, strict=True))
         if self.voting == "hard":
-            ballots *= ballots.argmax(axis=0) == np.c_[: len(ballots)][..., None]
+            ballots *= ballots.argmax(axis=0) == np.arange(len(ballots))[:, None, None]
         offsets, penalties, total = self._voters
         height = ballots.shape[1] // len(tiles)
         n_threads = count_threads(n_jobs, ballots.size / THREAD_BALLOTS)
@@ -142,7 +141,7 @@ class Similarity(NamedTuple):
             cells = np.split(_cells(votes), n_wanted)
             return [PatchMap(each, size, region.start) for each in cells]
 
-        plain = poll(histograms[:0])
+        plain = poll(histograms[:0])  # by distance alone
         votes /= plain + np.float32(rule.plain_share * (size**2 * total))
         votes /= np.maximum(votes.max(axis=0), 1e-30)
         np.maximum(votes, rule.least_vote, out=votes)
