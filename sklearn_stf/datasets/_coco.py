@@ -145,11 +145,8 @@ def _as_runs(segmentation: Any, height: int, width: int) -> np.ndarray:
     if not isinstance(counts, list):
         counts = _unpack(counts.encode() if isinstance(counts, str) else counts)
     runs = np.array(counts)
-    if (
-        [*segmentation["size"]] != [height, width]
-        or runs.sum() != height * width
-        or runs.min() < 0
-    ):
+    has_size = [*segmentation["size"]] == [height, width]
+    if not has_size or runs.sum() != height * width or runs.min() < 0:
         raise ValueError(f"a mask is damaged, or not of its {height} x {width} pixels.")
     return runs
 

@@ -92,10 +92,8 @@ def load_segmentation_folder(
         target_names = collect_names(drawings)
     label_of = _index(drawings or _list_images(other), other)
     partners = _pair(image_of, label_of, is_partial=bool(drawings))
-    reader = MaskReader(palette, void, target_names=target_names)
-    return make_bunch(
-        [*image_of.values()], ImageSequence(partners, reader), target_names
-    )
+    maps = ImageSequence(partners, MaskReader(palette, void, target_names=target_names))
+    return make_bunch([*image_of.values()], maps, target_names)
 
 
 def load_place_folder(root: str | os.PathLike) -> Bunch:
@@ -141,9 +139,8 @@ def load_place_folder(root: str | os.PathLike) -> Bunch:
         raise ValueError(
             f"Expected a sub-folder per place. Found no place for {list_paths(loose)}."
         )
-    return make_bunch(
-        paths, np.array([_name(path, root).split("/")[0] for path in paths])
-    )
+    places = [_name(path, root).split("/")[0] for path in paths]
+    return make_bunch(paths, np.array(places))
 
 
 def make_bunch(
@@ -210,9 +207,8 @@ def _pair(
     image_of: dict[str, Path], label_of: dict[str, Path], is_partial: bool
 ) -> list[Path | None]:
     """Return each image's label file, which it may lack if labels are partial."""
-    owners = dict(
-        zip(label_of.values(), find_owners([*image_of], label_of), strict=True)
-    )
+    found = find_owners([*image_of], label_of)
+    owners = dict(zip(label_of.values(), found, strict=True))
     owned = {path: name for path, name in owners.items() if name is not None}
     partners = _key(owned.values(), owned)
     lone = [] if is_partial else [image_of[n] for n in image_of if n not in partners]

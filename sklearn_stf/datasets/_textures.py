@@ -50,9 +50,8 @@ def band(x: np.ndarray, dx: np.ndarray, low: float, high: float) -> np.ndarray:
 def _noise_pyramid() -> np.ndarray:
     """Return a tile of fractal noise, blurred twice as much at each level."""
     shape = NOISE_SIZE, NOISE_SIZE
-    frequency = np.hypot(
-        np.fft.fftfreq(NOISE_SIZE)[:, None], np.fft.rfftfreq(NOISE_SIZE)
-    )
+    down, across = np.fft.fftfreq(NOISE_SIZE), np.fft.rfftfreq(NOISE_SIZE)
+    frequency = np.hypot(down[:, None], across)
     spectrum = np.fft.rfft2(np.random.default_rng(0).normal(size=shape))
     spectrum *= frequency / (frequency + 0.005) ** 2.3
     blur = 2.0 ** np.arange(NOISE_LEVELS)[:, None, None]
@@ -87,7 +86,8 @@ def rough(rng: Generator, colour: np.ndarray, grain: float, contrast: float) -> 
 
 def masonry(rng: Generator, colour: np.ndarray) -> Texture:
     """Return stained plaster, siding, planks, bricks or slabs."""
-    pattern = rng.choice(4, p=[0.3, 0.17, 0.06, 0.47])
+    patterns = ["plaster", "siding", "planks", "bricks"]
+    pattern = rng.choice(patterns, p=[0.3, 0.17, 0.06, 0.47])
     course = 0.08 * 8 ** rng.random()
     length = course * rng.uniform(1.2, 3.5)
     joint, relief = rng.uniform(0.06, 0.25), rng.uniform(-0.65, 0.35)
@@ -99,11 +99,11 @@ def masonry(rng: Generator, colour: np.ndarray) -> Texture:
     def texture(spots: Spots) -> np.ndarray:
         u, v, du, dv = spots
         tone: np.ndarray | float = 1.0
-        if pattern == 1:
+        if pattern == "siding":
             tone = 1 + relief * (1 - stripes(v, dv, course, 1 - joint))
-        elif pattern == 2:
+        elif pattern == "planks":
             tone = 1 + relief * (1 - stripes(u, du, course, 1 - joint))
-        elif pattern == 3:
+        elif pattern == "bricks":
             row = np.floor(v / course)
             u = u + row * (bond * length)
             face = stripes(v, dv, course, 1 - joint)

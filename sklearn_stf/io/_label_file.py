@@ -135,9 +135,8 @@ def _write_png(path: Path, strips: Strips, spacing: Spacing | None) -> None:
         options["dpi"] = [1 / (s * INCHES[spacing.unit]) for s in spacing.sides[::-1]]
         if max(options["dpi"]) > _MAX_DPI:
             raise ValueError("A PNG has no room for so fine a spacing. Write a .tif.")
-    Image.fromarray(np.vstack([pixels for _, pixels in strips])).save(
-        path, "PNG", **options
-    )
+    whole = np.vstack([pixels for _, pixels in strips])
+    Image.fromarray(whole).save(path, "PNG", **options)
 
 
 def _write_tiff(path: Path, strips: Strips, spacing: Spacing | None) -> None:
@@ -165,26 +164,24 @@ def _write_stack(
     """Write a page for each slice, and no tiles, which ImageJ cannot read."""
     from tifffile import imagej_description, imwrite
 
-    options, notes = _tiff_options(strips, spacing), dict[str, Any]()
+    options = _tiff_options(strips, spacing)
+    notes: dict[str, Any] = {"axes": "ZYX"}
     if is_ome:
-        for axis, side in zip("ZYX", spacing.sides if spacing else (), strict=False):
-            notes[f"PhysicalSize{axis}"] = side
-            notes[f"PhysicalSize{axis}Unit"] = _ome_unit(spacing)
-        options |= {"ome": True, "metadata": {"axes": "ZYX", **notes}}
+        if spacing is not None:
+            for axis, side in zip("ZYX", spacing.sides, strict=True):
+                notes[f"PhysicalSize{axis}"] = side
+                notes[f"PhysicalSize{axis}Unit"] = _ome_unit(spacing.unit)
+        options |= {"ome": True, "metadata": notes}
     else:
         if spacing is not None:
-            notes = {"spacing": spacing.sides[0], "unit": _in_ascii(spacing.unit)}
-        options["description"] = imagej_description(strips.shape, axes="ZYX", **notes)
+            notes |= {"spacing": spacing.sides[0], "unit": _in_ascii(spacing.unit)}
+        options["description"] = imagej_description(strips.shape, **notes)
     imwrite(path, (page for _, slab in strips for page in slab), **options)
 
 
 def _tiff_options(strips: Strips, spacing: Spacing | None) -> dict[str, Any]:
     options: dict[str, Any] = {"compression": "zlib", "metadata": None, "ome": False}
-    options |= {
-        "shape": strips.shape,
-        "dtype": strips.dtype,
-        "photometric": "minisblack",
-    }
+    options.update(shape=strips.shape, dtype=strips.dtype, photometric="minisblack")
     options["bigtiff"] = math.prod(strips.shape) * strips.dtype.itemsize >= 2**31
     if strips.no_data is not None:
         options["extratags"] = [(NO_DATA_TAG, "s", 0, str(strips.no_data))]
@@ -198,9 +195,9 @@ def _in_ascii(unit: str) -> str:
     return unit.replace("µ", "u").encode("ascii", "backslashreplace").decode()
 
 
-def _ome_unit(spacing: Any) -> str:
-    is_micron = INCHES.get(spacing.unit) == INCHES["µm"]
-    return "µm" if is_micron else "in" if spacing.unit == "inch" else spacing.unit
+def _ome_unit(unit: str) -> str:
+    is_micron = INCHES.get(unit) == INCHES["µm"]
+    return "µm" if is_micron else "in" if unit == "inch" else unit
 
 
 def _write_geotiff(path: Path, strips: Strips, like: str | os.PathLike) -> None:
@@ -228,14 +225,10 @@ def _write_geotiff(path: Path, strips: Strips, like: str | os.PathLike) -> None:
 
 def _write_zarr(path: Path, strips: Strips, spacing: Spacing | None) -> None:
     zarr = import_extra("zarr", "dask", f"The array '{path.name}'")
+    chunks = (STRIP, STRIP) if len(strips.shape) == 2 else (SLAB, TILE, TILE)
+    notes = {} if spacing is None else {"spacing": spacing.sides, "unit": spacing.unit}
     stored = zarr.create_array(
-        path,
-        shape=strips.shape,
-        dtype=strips.dtype,
-        chunks=(STRIP, STRIP) if len(strips.shape) == 2 else (SLAB, TILE, TILE),
-        attributes={}
-        if spacing is None
-        else {"spacing": spacing.sides, "unit": spacing.unit},
+        path, shape=strips.shape, dtype=strips.dtype, chunks=chunks, attributes=notes
     )
     for region, pixels in strips.blocks(len(strips.shape) - 1):
         stored[region.slices] = pixels

@@ -36,7 +36,8 @@ class Strips:
             is_plain = labels.dtype.kind != "i" and not Source.of(labels).is_masked
             has_void = void >= 0 or not is_plain
             highest = 1 if labels.dtype == bool else np.iinfo(labels.dtype).max
-            highest -= highest == void
+            if highest == void:
+                highest -= 1
         else:
             is_class = is_labelled(labels, void)
             has_void = not is_class.all()
@@ -52,8 +53,8 @@ class Strips:
         size = STRIP if len(self.shape) == 2 else 1
         for region, pixels in self.blocks(1):
             rest = np.concatenate([rest, pixels]) if len(rest) else pixels
-            is_last = region.stop == self.shape
-            if n := len(rest) if is_last else len(rest) // size * size:
+            n = len(rest) if region.stop == self.shape else len(rest) // size * size
+            if n:
                 yield top, rest[:n]
             top, rest = top + n, rest[n:].copy()
 
@@ -61,13 +62,14 @@ class Strips:
         """Cut the first axes, along a Dask array's chunks: none is computed twice."""
         spans = [[(0, size)] for size in self.shape]
         chunks: Any = getattr(self._labels, "chunks", None) or (0, 0)
+        sides = (SLAB, STRIP) if len(self.shape) == 3 else (STRIP,)
         for axis, size in enumerate(self.shape[:n_cut]):
-            edges = [*range(0, size, (SLAB, STRIP)[axis + 3 - len(self.shape)]), size]
+            edges = [*range(0, size, sides[axis]), size]
             if isinstance(chunks[axis], tuple):
                 edges = np.unique(np.cumsum([0, *chunks[axis]])).tolist()
             spans[axis] = list(pairwise(edges))
         source = Source.of(persist_shared(self._labels), len(self.shape))
-        for region in (Region(*zip(*each, strict=True)) for each in product(*spans)):
+        for region in map(Region.spanning, product(*spans)):
             ids = as_ids(source.read(region)[..., 0], "labels")
             pixels = ids.astype(self.dtype, order="C")
             if self.no_data is not None:

@@ -1,7 +1,6 @@
 """A label map over its image."""
 
 from collections.abc import Sequence
-from operator import contains
 from typing import Any, Self
 
 import numpy as np
@@ -106,12 +105,12 @@ class SegmentationDisplay:
             raise ValueError("Expected a label map, got None.")
         images = check_images([self.image], n_axes=labels.ndim)
         image = images[0]
-        check_same_size(
-            "the image", (*image.shape, image.n_channels), "the label map", labels.shape
-        )
+        shape = *image.shape, image.n_channels
+        check_same_size("the image", shape, "the label map", labels.shape)
         ids = count_ids(labels, "the label map")[0]
         ignored = resolve_ignored(ids, self.ignore_label)
-        listed = [i for i in list_classes(ids, self.class_names) if 0 <= i != ignored]
+        known = list_classes(ids, self.class_names)
+        listed = [i for i in known if i >= 0 and i != ignored]
         names = name_classes(listed, self.class_names)
         swatches = to_rgba(color_classes(listed, colors))
 
@@ -220,7 +219,7 @@ class SegmentationDisplay:
 
 def _choose_center(is_shown: np.ndarray, center: Sequence[int] | None) -> list[int]:
     if center is not None:
-        inside = map(contains, map(range, is_shown.shape), center)
+        inside = (at in range(n) for at, n in zip(center, is_shown.shape, strict=True))
         if len(center) != 3 or not all(inside):
             raise ValueError(
                 f"center must be a voxel (z, y, x) of {is_shown.shape}, got {center}."
