@@ -26,6 +26,8 @@ from ._panning import JITTERS, Panning
 from ._training import CHUNK, References, fill_leaves, grow_forest
 from ._votes import MAX_PLACES, Tally, Voters, Votes
 
+TINY = 1e-300  # in place of no vote at all, which has no logarithm
+
 
 class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Recognise the place that a photo, or a stack of maps made from it, shows.
@@ -69,7 +71,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         out detailed ones. Turn it off if an image's overall level tells its class.
     augment : bool, default=True
         Whether to train on slightly shifted copies, and to try each query panned by up
-        to a fifth of its width, and tilted a little.
+        to a fifth of its width, and tilted a little. With ``normalize`` and margins,
+        the likeliest places are then reordered by aligning their images with the query.
     n_jobs : int, default=None
         The number of threads.
     random_state : int, RandomState instance or None, default=None
@@ -269,14 +272,14 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         """
         if not hasattr(self, "classes_"):
             return self.fit(X, y)
-        images = self._check_predict_images(X).thin(self._grid.boxes.thinning)
+        images = self._check_predict_images(X)
         names, places = _encode_places(y, len(images))
         votes, gallery = self._votes, self._gallery
         if votes.gain is None or not len(votes.voters.forest.nodes):
             raise ValueError(
                 "Cannot add to a forest that has no splits, as after a fit on one "
-                "place, or that was fitted with voting='soft' or by version 0.1. Fit "
-                "it on all the images."
+                "place, or that was fitted with voting='soft' or by an earlier "
+                "release. Fit it on all the images."
             )
         known = unique_labels(self.classes_, names)  # which refuses mixed kinds
         old, new = np.searchsorted(known, self.classes_), np.searchsorted(known, names)
@@ -330,14 +333,18 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         ndarray of shape (n_images, n_classes)
             In the order of ``classes_``.
         """
-        images = self._check_predict_images(X).thin(self._grid.boxes.thinning)
+        images = self._check_predict_images(X)
         shape = len(images), len(self.classes_)
         check_result_size(shape, np.float64, "the probabilities")
         proba = np.empty(shape)
 
         def fill(planes: np.ndarray, which: slice) -> None:
-            sharpness = self._votes.sharpness * self._trust(planes)
-            odds = self._poll(self._normalize(planes)) ** sharpness[:, None]
+            normalized = self._normalize(planes)
+            scores = self._poll(normalized)
+            if self._gallery and self._panning and self._votes.voters.by_margin:
+                scores, _ = self._gallery.rerank(normalized, scores)
+            scores -= scores.max(axis=1, keepdims=True)
+            odds = np.exp(self._trust(planes)[:, None] * scores)
             if self._normalizer:  # which would make a pattern of the background
                 odds[(planes == planes[:, :, :1, :1]).all(axis=(0, 2, 3, 4))] = 1
             proba[which] = odds / odds.sum(axis=1, keepdims=True)
@@ -345,13 +352,19 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
         return proba
 
+    def _check_predict_images(self, X: Any) -> Images:
+        return super()._check_predict_images(X).thin(self._grid.boxes.thinning)
+
     def _trust(self, planes: np.ndarray) -> np.ndarray:
         return self._detail(planes) if self._detail else np.ones(planes.shape[1])
 
     def _poll(self, planes: np.ndarray) -> np.ndarray:
+        """Return the log-odds that the trees give each place."""
         if self._panning:
-            return self._panning.poll(self._votes, self._grid, planes)
-        return self._votes.poll(grid_samples(self._grid, planes))
+            votes = self._panning.poll(self._votes, self._grid, planes)
+        else:
+            votes = self._votes.poll(grid_samples(self._grid, planes))
+        return self._votes.sharpness * np.log(votes + TINY)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the likeliest place.
@@ -373,7 +386,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         """Tell how familiar each photo is, to reject those of unknown places.
 
         The score is the correlation of the photo with the closest training image of
-        its three likeliest places, after aligning each quarter of the frame. It is near
+        its likeliest place, after aligning each quarter of the frame. It is near
         1 for a training image, and near 0 for a blank frame or noise. It depends little
         on the number of places.
 
@@ -388,15 +401,16 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             Higher means known. A forest without ``normalize``, or of a table, keeps no
             images to compare with, and returns its largest probability.
         """
-        images = self._check_predict_images(X).thin(self._grid.boxes.thinning)
+        check_is_fitted(self)
         if (gallery := self._gallery) is None:
             return self.predict_proba(X).max(axis=1)
+        images = self._check_predict_images(X)
         scores = np.empty(len(images))
 
         def fill(planes: np.ndarray, which: slice) -> None:
             normalized = self._normalize(planes)
-            votes = self._poll(normalized)
-            scores[which] = gallery.match(normalized, votes) * self._trust(planes)
+            _, likeness = gallery.rerank(normalized, self._poll(normalized))
+            scores[which] = likeness * self._trust(planes)
 
         scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
         return scores

@@ -7,29 +7,35 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..._utils import Record
+from ..._features._products import row_products
+from ..._utils import Record, batches
+
+CHUNK = 1024  # references that are worked on together
 
 
 class Gallery(Record):
     """A thumbnail (height, width, n_channels) of each reference, and its place.
 
     Votes only rank the places. A correlation with one reference says how alike the
-    two are, whatever other places there may be.
+    two are, whatever other places there may be, and allows for parallax.
     """
 
     thumbnails: np.ndarray
     places: np.ndarray
     step: int = 2  # cells between those that are kept, as neighbouring boxes overlap
-    n_parts: int = 2  # down and across; each is aligned alone, to allow for parallax
+    n_parts: int = 2  # down and across; each is aligned alone
     # How far a part may move, in shares of the frame.
     tilt: float = 0.08
     pan: float = 0.3
-    n_checked: int = 3  # of the places with the most votes
     upright: float = 0.5  # the share of each column's mean that is removed
+    n_checked: int = 16  # of the places with the most votes
+    n_aligned: int = 2  # of a place's references, chosen as they lie
+    weight: float = 50  # of a correlation, beside the logarithm of the votes' odds
+    temper: float = 0.5  # of their sum, since both rest on the same boxes
 
     def _is_valid(self) -> bool:
         return (
-            (self.thumbnails.dtype, self.thumbnails.ndim) == (np.uint8, 4)
+            (self.thumbnails.dtype, self.thumbnails.ndim) == (np.int8, 4)
             and self.places.dtype == np.int32
             and self.places.shape == self.thumbnails.shape[:1]
             and max(self.tilt, self.pan) <= 1
@@ -38,14 +44,14 @@ class Gallery(Record):
     @classmethod
     def learn(cls, planes: np.ndarray, places: np.ndarray) -> Self:
         """Keep the largest boxes of normalised planes."""
-        return cls(planes[0, :, :: cls.step, :: cls.step].copy(), places)
+        blank = cls(np.empty((0, 0, 0, 0), np.int8), places[:0])
+        return cls(blank._shrink(planes), places)
 
     def add(self, planes: np.ndarray, old: np.ndarray, new: np.ndarray) -> Self:
         """Add images of the places ``new``, and renumber the ``old``."""
-        kept = planes[0, :, :: self.step, :: self.step]
         return replace(
             self,
-            thumbnails=np.concatenate([self.thumbnails, kept]),
+            thumbnails=np.concatenate([self.thumbnails, self._shrink(planes)]),
             places=np.concatenate([old[self.places], new], dtype=np.int32),
         )
 
@@ -55,31 +61,80 @@ class Gallery(Record):
             np.unique(self.places), np.arange(n_places)
         )
 
-    def match(self, planes: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        """Correlate each image with the closest reference of its likeliest places."""
-        shortlists = np.argsort(-votes, kind="stable")[:, : self.n_checked]
-        return np.array([*map(self._match, planes[0], shortlists)])
+    def rerank(
+        self, planes: np.ndarray, scores: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Raise the log-odds of each image's likeliest places by how well they match.
 
-    def _match(self, image: np.ndarray, places: np.ndarray) -> float:
-        references = self._center(self.thumbnails[np.isin(self.places, places)])
+        Also returns the correlation of each image with the place that then leads.
+        """
+        scores, likeness = scores.copy(), np.empty(len(scores))
+        for i, (image, own) in enumerate(zip(planes[0], scores, strict=True)):
+            n = min(self.n_checked, len(own))
+            shortlist = np.flatnonzero(own >= np.partition(own, -n)[-n])[:n]
+            found = self._match(self._center(image).astype(np.int16), shortlist)
+            own[shortlist] += self.weight * (found - found.min())
+            likeness[i] = found[own[shortlist].argmax()]
+        return self.temper * scores, likeness
+
+    def _match(self, image: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Return the best correlation with a reference of each of sorted ``places``."""
+        chosen = np.flatnonzero(np.isin(self.places, places))
+        if len(chosen) > len(places):
+            chosen = self._closest(image, chosen)
+        found = self._align(image, self.thumbnails[chosen].astype(np.int16))
+        best = np.full(len(places), -1.0)
+        np.maximum.at(best, places.searchsorted(self.places[chosen]), found)
+        return best
+
+    def _closest(self, image: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """Keep a few references of each place, so that many cost little more."""
+        flat = image[:: self.step, :: self.step].reshape(1, -1).copy()
+        rows = self.thumbnails.reshape(len(self.places), -1)
+        parts = (
+            rows[chosen[run]].astype(np.int16) for run in batches(len(chosen), CHUNK)
+        )
+        products = np.hstack([row_products(flat, part)[0] for part in parts])
+        chosen = chosen[np.lexsort([-products, self.places[chosen]])]
+        owners = self.places[chosen]
+        return chosen[
+            np.arange(len(chosen)) - owners.searchsorted(owners) < self.n_aligned
+        ]
+
+    def _align(self, image: np.ndarray, references: np.ndarray) -> np.ndarray:
+        """Correlate each part of each reference with the image at its best shift."""
         height, width = image.shape[:2]
         margins = [(round(self.tilt * height),), (round(self.pan * width),), (0,)]
-        shifted = sliding_window_view(np.pad(self._center(image), margins), image.shape)
-        shifted = shifted[:, :, 0, :: self.step, :: self.step]
+        padded = np.pad(image, margins)
+        energy = np.einsum("hwc,hwc->hw", padded, padded, dtype=np.int64)
+        kept = np.s_[:, :, :: self.step, :: self.step]
+        shifted = sliding_window_view(padded, image.shape)[:, :, 0][kept]
+        energies = sliding_window_view(energy, (height, width))[kept]
         correlations = []
         for part in product(*map(self._cut, references.shape[1:3])):
-            known = references[:, *part].reshape(len(references), -1)
-            asked = shifted[:, :, *part].reshape(-1, known.shape[1])
-            squares = [np.einsum("ij,ij->i", each, each) for each in (asked, known)]
-            cosines = asked @ known.T / np.sqrt(np.outer(*squares) + 1)
+            known = np.ascontiguousarray(references[:, *part]).reshape(
+                len(references), -1
+            )
+            asked = np.ascontiguousarray(shifted[:, :, *part]).reshape(
+                -1, known.shape[1]
+            )
+            squares = np.outer(
+                energies[:, :, *part].sum(axis=(2, 3)),
+                np.einsum("ij,ij->i", known, known, dtype=np.int64),
+            )
+            cosines = row_products(asked, known) / np.sqrt(squares + 1)
             correlations.append(cosines.max(axis=0))
-        return np.mean(correlations, axis=0).max()
+        return np.mean(correlations, axis=0)
+
+    def _shrink(self, planes: np.ndarray) -> np.ndarray:
+        kept = planes[0, :, :: self.step, :: self.step]
+        return np.vstack([self._center(kept[run]) for run in batches(len(kept), CHUNK)])
 
     def _center(self, images: np.ndarray) -> np.ndarray:
         """Weaken what spans the frame, such as a horizon, which many places share."""
         centred = images - images.mean(axis=-2, keepdims=True)
         centred -= self.upright * centred.mean(axis=-3, keepdims=True)
-        return np.rint(centred)  # whole numbers sum to the same in any order
+        return np.rint(centred).clip(-127, 127).astype(np.int8)
 
     def _cut(self, size: int) -> list[slice]:
         ends = np.unique(np.arange(self.n_parts + 1) * size // self.n_parts)

@@ -43,9 +43,8 @@ class Interpolator(Record):
 
     def __call__(self, proba: np.ndarray, positions: np.ndarray) -> np.ndarray:
         around = self.neighbors[proba.argmax(axis=1)]
-        weights = np.take_along_axis(proba, around, axis=1) ** self.power * (
-            around >= 0
-        )
+        weights = np.take_along_axis(proba, around, axis=1) ** self.power
+        weights[around < 0] = 0
         weights /= weights.sum(axis=1, keepdims=True)
         return np.einsum("nk,nk...->n...", weights, positions[around])
 

@@ -85,16 +85,13 @@ class VoteTable(Record):
             and self.starts[0] == 0
             and (self.starts[:-1] <= self.starts[1:]).all()
             and self.starts[-1] <= len(self.places) == len(self.weights)
-            and self.starts[-2] < len(self.places)
             and self.places.max() < self.n_places <= MAX_PLACES
             and self.weights.min() > 0
         )
 
     @classmethod
     def pack(cls, table: csr_array) -> Self:
-        # A spare entry, since the kernel fetches the first even of an empty leaf.
-        places = np.append(table.indices, 0).astype(np.uint16)
-        weights = np.append(table.data, 1).astype(np.uint16)
+        places, weights = table.indices.astype(np.uint16), table.data.astype(np.uint16)
         return cls(table.indptr.astype(np.int64), places, weights, int(table.shape[1]))
 
     def unpack(self) -> csr_array:
