@@ -27,7 +27,8 @@ class CellMatcher(Record):
     n_alike: int = 24
     n_voted: int = 8
     common: float = 0.3  # the share removed of an image's mean, which the season shifts
-    weight: float = 14  # of a match, beside the logarithm of the votes
+    weight: float = 150  # of a match, beside the log-odds so far
+    temper: float = 0.5  # of their sum, since both rest on the same maps
 
     def _is_valid(self) -> bool:
         n_images, _, n_channels = self.cells.shape
@@ -63,11 +64,10 @@ class CellMatcher(Record):
         known = np.unique(self.places)
         return len(self.mean) == n_channels and np.array_equal(known, range(n_places))
 
-    def revise(self, planes: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        """Return the geometric mean of the votes and of the odds that matches give."""
-        matches = np.array([*map(self._match, _thin(planes, self.step), votes)])
-        lags = matches - matches.max(axis=1, keepdims=True)
-        return np.sqrt(votes * np.exp(self.weight * lags))
+    def rerank(self, planes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Raise the log-odds of each image's places by how well their cells match."""
+        matches = np.array([*map(self._match, _thin(planes, self.step), scores)])
+        return self.temper * (scores + self.weight * matches)
 
     def _match(self, cells: np.ndarray, votes: np.ndarray) -> np.ndarray:
         """Match a shortlist of places. The others count as the worst of it."""
