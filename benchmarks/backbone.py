@@ -27,6 +27,7 @@ from sklearn_stf._features._pretrained._network import recent_features
 MODEL, PATCH = "facebook/dinov2-small", 14
 MEAN, DEVIATION = np.float32([(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)])
 N_TIMED = 24  # photos
+THINNING = {"msrc21": 1, "camvid": 4, "stanford": 4}  # of the photos that time a fit
 
 
 class NetworkPeer:
@@ -135,19 +136,19 @@ def network(data: Path) -> None:
 
 
 def speed(data: Path) -> None:
-    """Fit on MSRC-21, and predict photos of each size. No features are remembered."""
-    train, fits, models = load(data / "msrc21/train"), [], [NetworkPeer(), relabelled()]
-    PretrainedFeatures(MODEL).fit(train[0][:1])  # loads the network, as the peer has
-    for model in models:
-        recent_features().cache_clear()
-        fits.append(timed(model.fit, *train)[1])
-    rows = {"fit on msrc21, s": fits}
+    """Time a fit, and each photo's prediction. No features are remembered."""
+    rows, models = {}, [NetworkPeer(), relabelled()]
     for name, split in REPORTED_SPLITS.items():
-        times = []
+        train, fits, times = load(data / name / "train", THINNING[name]), [], []
+        PretrainedFeatures(MODEL).fit(train[0][:1])  # loads it, as the peer has
+        for model in models:
+            recent_features().cache_clear()
+            fits.append(timed(model.fit, *train)[1])
         for image in load(data / name / split, 4)[0][:N_TIMED]:
             recent_features().cache_clear()
             times.append([timed(model.predict, [image])[1] for model in models])
-        rows[f"a photo of {name}, ms"] = [*1000 * np.median(times, axis=0)]
+        rows[name, "fit, s"] = fits
+        rows[name, "a photo, ms"] = [*1000 * np.median(times, axis=0)]
     show({k: {"peer": a, "ours": b, "ratio": a / b} for k, (a, b) in rows.items()}, 2)
 
 
