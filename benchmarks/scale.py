@@ -8,6 +8,7 @@ Memory is read from /proc, so this runs on Linux.
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from sklearn_stf import (
     SemanticTextonForestClassifier,
     predict_lazily,
 )
-from sklearn_stf.io import read_labels, write_labels
+from sklearn_stf.io import ImageSequence, read_labels, write_labels
 
 
 def measure_apart(function: Callable, *args: Any) -> dict[str, float]:
@@ -91,6 +92,20 @@ def large_files(data: Path) -> None:
         )
 
 
+def mix_two(maps: list, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    chosen = rng.integers(len(maps), size=2)
+    return np.mean([np.roll(maps[i], rng.integers(40), axis=1) for i in chosen], axis=0)
+
+
+def many_places(data: Path) -> None:
+    """Fit the most places there can be, each a mixture of two frames' maps."""
+    context = GeometricContextTransformer(gradients=True, stride=12)
+    maps = list(context.fit_transform(load(data / "camvid/train", every=3)[0]))
+    X = ImageSequence(places := range(2**16), partial(mix_two, maps))
+    show({"fit": measure_apart(LocationForestClassifier().fit, X, places)}, 2)
+
+
 def store_mosaic(path: Path, tile: np.ndarray, side: int) -> Path:
     """Fill a square zarr array with copies of a tile, which is its chunk."""
     stored = zarr.create_array(path, shape=(side, side), dtype="u1", chunks=tile.shape)
@@ -133,4 +148,4 @@ def out_of_core(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, large_image, many_paths, large_files, out_of_core)
+    run_parts(__doc__, large_image, many_paths, large_files, many_places, out_of_core)

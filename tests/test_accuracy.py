@@ -63,9 +63,9 @@ def test_location_forest_on_noisy_queries():
     )
     model = stf.LocationForestClassifier(random_state=0)
     model.fit(scenes.data[:30], scenes.places[:30])
-    assert model.score(queries, scenes.places[30:]) == pytest.approx(0.52, abs=0.08)
+    assert model.score(queries, scenes.places[30:]) == pytest.approx(0.65, abs=0.08)
     confidence = model.predict_proba(queries).max(axis=1).mean()
-    assert confidence == pytest.approx(0.84, abs=0.02)
+    assert confidence == pytest.approx(0.79, abs=0.02)
 
 
 def test_packaged_model_on_a_photo():

@@ -310,3 +310,20 @@ def test_some_forests_cannot_grow():
     forest = LocationForestClassifier(5).partial_fit(VIEWS[:1], [0])
     with pytest.raises(ValueError, match="no splits"):
         forest.partial_fit(VIEWS[1:], PLACES[1:])
+
+
+def test_aligning_the_references_finds_a_view_whose_halves_have_moved_apart():
+    views, places = make_views(40), np.arange(40)
+    queries = np.concatenate(
+        [np.roll(views[:, :12], 9, axis=2), np.roll(views[:, 12:], -11, axis=2)], axis=1
+    )
+    forest = LocationForestClassifier(100, random_state=0).fit(views, places)
+    reordered = forest.score(queries, places)
+    forest._gallery = None
+    assert reordered > forest.score(queries, places) + 0.2
+
+
+def test_the_closest_of_a_place_s_many_images_is_the_one_compared():
+    views = make_views(30)
+    forest = LocationForestClassifier(100, random_state=0).fit(views, np.arange(30) % 2)
+    assert np.median(forest.score_samples(views)) > 0.9

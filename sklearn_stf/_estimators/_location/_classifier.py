@@ -342,7 +342,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             normalized = self._normalize(planes)
             scores = self._poll(normalized)
             if self._gallery and self._panning and self._votes.voters.by_margin:
-                scores, _ = self._gallery.rerank(normalized, scores)
+                scores = self._gallery.rerank(normalized, scores)
             scores -= scores.max(axis=1, keepdims=True)
             odds = np.exp(self._trust(planes)[:, None] * scores)
             if self._normalizer:  # which would make a pattern of the background
@@ -386,7 +386,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         """Tell how familiar each photo is, to reject those of unknown places.
 
         The score is the correlation of the photo with the closest training image of
-        its likeliest place, after aligning each quarter of the frame. It is near
+        the trees' first place, after aligning each quarter of the frame. It is near
         1 for a training image, and near 0 for a blank frame or noise. It depends little
         on the number of places.
 
@@ -409,8 +409,10 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
         def fill(planes: np.ndarray, which: slice) -> None:
             normalized = self._normalize(planes)
-            _, likeness = gallery.rerank(normalized, self._poll(normalized))
-            scores[which] = likeness * self._trust(planes)
+            likeliest = self._poll(normalized).argmax(axis=1)
+            scores[which] = gallery.likeness(normalized, likeliest) * self._trust(
+                planes
+            )
 
         scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
         return scores

@@ -61,24 +61,25 @@ class Gallery(Record):
             np.unique(self.places), np.arange(n_places)
         )
 
-    def rerank(
-        self, planes: np.ndarray, scores: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Raise the log-odds of each image's likeliest places by how well they match.
-
-        Also returns the correlation of each image with the place that then leads.
-        """
-        scores, likeness = scores.copy(), np.empty(len(scores))
-        for i, (image, own) in enumerate(zip(planes[0], scores, strict=True)):
-            n = min(self.n_checked, len(own))
-            shortlist = np.flatnonzero(own >= np.partition(own, -n)[-n])[:n]
-            found = self._match(self._center(image).astype(np.int16), shortlist)
+    def rerank(self, planes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Raise the log-odds of each image's likeliest places by their likeness."""
+        scores, n = scores.copy(), min(self.n_checked, scores.shape[1])
+        for image, own in zip(planes[0], scores, strict=True):
+            shortlist = np.flatnonzero(own >= np.partition(own, -n)[-n])
+            shortlist = np.sort(
+                shortlist[np.argsort(-own[shortlist], kind="stable")[:n]]
+            )
+            found = self._match(image, shortlist)
             own[shortlist] += self.weight * (found - found.min())
-            likeness[i] = found[own[shortlist].argmax()]
-        return self.temper * scores, likeness
+        return self.temper * scores
+
+    def likeness(self, planes: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Correlate each image with the closest reference of one place."""
+        return np.hstack([*map(self._match, planes[0], places[:, None])])
 
     def _match(self, image: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Return the best correlation with a reference of each of sorted ``places``."""
+        image = self._center(image).astype(np.int16)
         chosen = np.flatnonzero(np.isin(self.places, places))
         if len(chosen) > len(places):
             chosen = self._closest(image, chosen)

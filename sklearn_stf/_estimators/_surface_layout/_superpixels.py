@@ -1,6 +1,6 @@
 """An image as a graph of superpixels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,9 +61,10 @@ def measure(
     grey = image.mean(axis=2)
     flat, n, n_bins = ids.ravel(), ids.max() + 1, settings.n_positions
     sums = sum_appearance(ids, image, grey, settings)
+    coordinates: Any = np.indices(ids.shape, sparse=True)
     positions = [
         cross_tabulate(ids, (n_bins * (at + 0.5) / size).astype(int), (n, n_bins))
-        for at, size in zip(np.indices(ids.shape, sparse=True), ids.shape, strict=True)
+        for at, size in zip(coordinates, ids.shape, strict=True)
     ]
     ends = detect_lines(grey, settings)
     centre = (np.array(ids.shape[::-1]) - 1) / 2
