@@ -327,3 +327,15 @@ def test_the_closest_of_a_place_s_many_images_is_the_one_compared():
     views = make_views(30)
     forest = LocationForestClassifier(100, random_state=0).fit(views, np.arange(30) % 2)
     assert np.median(forest.score_samples(views)) > 0.9
+
+
+def test_rich_maps_are_recognised_wherever_their_parts_lie(tmp_path):
+    rng = np.random.default_rng(0)
+    blocks = rng.random((40, 4, 4, 32)).repeat(8, axis=1).repeat(8, axis=2)
+    turned, places = blocks[:, ::-1, ::-1], np.arange(40)
+    forest = LocationForestClassifier(100, random_state=0)
+    assert forest.fit(blocks[..., 1:], places).score(turned[..., 1:], places) < 0.2
+    assert forest.fit(blocks, places).score(turned, places) == 1
+    forest.fit(blocks[1::2], places[1::2]).partial_fit(blocks[::2], places[::2])
+    save_model(forest, tmp_path / "model")
+    assert load_model(tmp_path / "model").score(turned, places) == 1

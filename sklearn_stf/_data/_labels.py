@@ -59,6 +59,11 @@ class Labels:
                 areas[i] *= is_labelled(self[i], self.ignored).any(axis=(1, 2)).sum()
         return areas * self.own_shares
 
+    def survey(self, n: int) -> list[int]:
+        """Return the positions of up to ``n`` maps that have labels, evenly spaced."""
+        labelled = np.flatnonzero(self.counts.any(axis=1))
+        return labelled[:: -(len(labelled) // -n)].tolist()
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return int16 class indices for any part of a map, -1 where unlabelled."""
         ids, codes = factorize(values, "y")

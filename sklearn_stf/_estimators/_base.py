@@ -10,7 +10,14 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._data import Images, ImageSequence, ValueRange, as_pixels, check_images
+from .._data import (
+    Images,
+    ImageSequence,
+    ValueRange,
+    as_pixels,
+    check_images,
+    count_axes,
+)
 from .._data._images import MIN_SIDE
 from .._features import TileReader
 from .._utils import check_result_size, thread_map
@@ -174,3 +181,18 @@ class MapTransformerMixin(
             This estimator.
         """
         return self
+
+
+class VolumeTransformerMixin(MapTransformerMixin):
+    """Mixin for map transformers that need no labels, and take volumes if ``y`` has."""
+
+    _has_volumes: bool
+    _takes_tables = False
+
+    @property
+    def _n_axes(self) -> int:
+        return 3 if self._has_volumes else 2
+
+    def _check_fit_samples(self, X: Any, y: Any) -> Images:
+        self._has_volumes = count_axes(X, y) == 3
+        return self._check_fit_images(X, n_axes=self._n_axes)

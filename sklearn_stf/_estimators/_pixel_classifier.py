@@ -66,6 +66,8 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         The class ids.
     ignore_label_ : int
         The id of unlabelled pixels, which is also predicted for NaN pixels.
+    target_names_in_ : ndarray of str objects
+        The name of each id, if the label files gave any.
     value_range_ : object
         Its ``low`` and ``high`` are the values of each channel that become 0 and 255.
     n_features_in_ : int
@@ -130,7 +132,8 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
             The fitted estimator.
         """
         images, labels = self._check_training_data(*self._crop(X, y))
-        rng = np.random.default_rng(seed := draw_seed(self.random_state))
+        seed = draw_seed(self.random_state)
+        rng = np.random.default_rng(seed)
         given = DEFAULT_ESTIMATOR if self.estimator is None else self.estimator
         estimator = seeded_clone(given, seed)
         side, n_channels = int(self.patch_size), self.n_features_in_
@@ -179,7 +182,8 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         return Margin(self._patch_shape[0] // 2)
 
     def _predictor(self, images: Images, i: int) -> Predictor:
-        image = (reader := self._open(images, i)).source
+        reader = self._open(images, i)
+        image = reader.source
         patch_bytes = 8 * (int(np.prod(self._patch_shape)) + ASSUMED_FEATURES)
         chunk = int(get_config()["working_memory"] * 2**20 / patch_bytes)
 
@@ -212,7 +216,8 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         self, image: Source, rows: np.ndarray, cols: np.ndarray, are_rows: bool
     ) -> tuple[np.ndarray, np.ndarray | slice]:
         """Return the patches of those pixels that are finite, and which these are."""
-        side, (height, width) = 1 if are_rows else self._patch_shape[0], image.shape
+        side = 1 if are_rows else self._patch_shape[0]
+        height, width = image.shape
         top, left = rows.min(initial=height - 1), cols.min(initial=width - 1)
         stop = rows.max(initial=top) + 1, cols.max(initial=left) + 1
         band = Region((top, left), stop)

@@ -108,8 +108,12 @@ def share_grids(groups: Sequence[FeatureGroup]) -> list[tuple[int, int, list]]:
     return [(step, sum(len(g.names) for g in run), run) for step, run in runs]
 
 
+def plane_shares(groups: Sequence[FeatureGroup]) -> np.ndarray:
+    return np.array([g.share / len(g.names) for g in groups for _ in g.names])
+
+
 def channels_to_draw(groups: Sequence[FeatureGroup]) -> np.ndarray:
     """Return each plane's number, repeated as often as its group's share asks."""
-    weights = np.array([g.share / len(g.names) for g in groups for _ in g.names])
+    weights = plane_shares(groups)
     repeats = np.rint(weights / weights.min()).astype(int)
     return np.arange(len(weights), dtype=np.uint16).repeat(repeats)

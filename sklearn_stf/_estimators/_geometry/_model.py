@@ -6,6 +6,7 @@ It sees slopes, outlines and position, in which those resemble real ones.
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from ..._data import Region, Source
 from ..._features import TileReader, pool, stretch
 from ..._storage import read_model
 from ..._utils import Record
-from .._probability_map import ProbabilityMap
-from .._texton._classifier import SemanticTextonForestClassifier as Forest
+from .._pretrained import PretrainedFeatures
+from .._texton._classifier import SemanticTextonForestClassifier as TextonForest
 from .._texton._inference import class_predictor
 from ._colors import PhotoColors
 from ._resize import WorkingSize
@@ -23,12 +24,14 @@ from ._slopes import EdgeSlopes
 SURFACES = ("ground", "left", "center", "right", "porous", "solid", "sky")
 KINDS = ("ground", "planar", "porous", "solid", "sky")
 FILES = tuple(Path(__file__).with_name(name) for name in ("kinds.stf", "sides.stf"))
+BACKBONE_FILE = Path(__file__).with_name("kinds_backbone.stf")  # in place of the first
 
 
 @cache
-def load_forests() -> tuple[Forest, ...]:
+def load_forests(backbone: bool = False) -> tuple[TextonForest, ...]:
     """Return the forests of kinds and of sides, which all callers share."""
-    return tuple(read_model(path, [Forest]) for path in FILES)
+    paths = (BACKBONE_FILE, *FILES[1:]) if backbone else FILES
+    return tuple(read_model(path, [TextonForest, PretrainedFeatures]) for path in paths)
 
 
 class LayoutMethod(Record):
@@ -38,7 +41,9 @@ class LayoutMethod(Record):
     colors: PhotoColors
     slopes: EdgeSlopes
 
-    def predict(self, kinds: Forest, sides: Forest, photo: np.ndarray) -> np.ndarray:
+    def predict(
+        self, kinds: TextonForest, sides: TextonForest, photo: np.ndarray
+    ) -> np.ndarray:
         """Return the likelihoods of `SURFACES` in each grain of a resized photo."""
         shape, grain = photo.shape[:2], self.size.grain
         photo = self.colors.expose(photo)
@@ -61,11 +66,11 @@ class LayoutMethod(Record):
 PACKAGED_METHOD = LayoutMethod(WorkingSize(), PhotoColors(), EdgeSlopes())
 
 
-def predict_kinds(kinds: Forest, photo: np.ndarray) -> np.ndarray:
+def predict_kinds(kinds: TextonForest, photo: np.ndarray) -> np.ndarray:
     """Return the likelihoods of `KINDS` in each cell of an exposed photo."""
     return np.asarray(_predict(kinds, photo).values)
 
 
-def _predict(forest: Forest, image: np.ndarray) -> ProbabilityMap:
+def _predict(forest: TextonForest, image: np.ndarray) -> Any:
     reader = TileReader(Source.of(image, image.ndim - 1), forest.value_range_)
     return class_predictor(forest.model_, reader).predict(Region.whole(reader.shape))

@@ -75,6 +75,8 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
         The label ids.
     ignore_label_ : int
         The id of unlabelled pixels, which is also predicted for NaN pixels.
+    target_names_in_ : ndarray of str objects
+        The name of each id, if the label files gave any.
     estimator_ : classifier
         Gives a segment's label, as an index into `classes_`.
     homogeneity_estimator_ : classifier
@@ -182,7 +184,8 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
         return self
 
     def _predictor(self, images: Images, i: int) -> Predictor:
-        graph, locate = self._analyse(reader := self._open(images, i))
+        reader = self._open(images, i)
+        graph, locate = self._analyse(reader)
         segments, cues = self._segment(graph)
         trust = _predict_proba(self.homogeneity_estimator_, cues, 2)[:, 1:] + 1e-6
         labels = _predict_proba(self.estimator_, cues, len(self.classes_))
@@ -265,8 +268,8 @@ def _limit_openmp(n_jobs: int | None) -> Any:
 
 def _pair_rows(graph: Superpixels, areas: np.ndarray) -> Rows:
     """Return the cues of labelled neighbours, and whether their labels agree."""
-    labelled = areas.sum(axis=1)[graph.neighbours].min(axis=0) > 0
-    first, second = areas.argmax(axis=1)[graph.neighbours[:, labelled]]
+    labelled = areas.sum(axis=1)[graph.neighbors].min(axis=0) > 0
+    first, second = areas.argmax(axis=1)[graph.neighbors[:, labelled]]
     return pair_cues(graph)[labelled], first == second
 
 

@@ -21,7 +21,7 @@ class Superpixels(NamedTuple):
     positions: np.ndarray  # (n, 2 * n_positions) histograms of x and of y
     coverage: np.ndarray  # (n, n_lines)
     lines: Lines
-    neighbours: np.ndarray  # (2, n_pairs)
+    neighbors: np.ndarray  # (2, n_pairs)
     borders: np.ndarray  # (n_pairs,) lengths, as shares of the longer side
 
 
@@ -68,7 +68,7 @@ def measure(
     ]
     ends = detect_lines(grey, settings)
     centre = (np.array(ids.shape[::-1]) - 1) / 2
-    neighbours, borders = _adjacency(ids)
+    neighbors, borders = _adjacency(ids)
     return Superpixels(
         shape=ids.shape,
         areas=np.bincount(flat) / ids.size,
@@ -76,7 +76,7 @@ def measure(
         positions=(np.hstack(positions[::-1]) / ids.size).astype(np.float32),
         coverage=line_coverage(ends, ids),
         lines=analyse_lines((ends - centre) / max(ids.shape), settings),
-        neighbours=neighbours,
+        neighbors=neighbors,
         borders=borders / max(ids.shape),
     )
 

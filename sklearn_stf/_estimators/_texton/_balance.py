@@ -34,7 +34,8 @@ def offsets_by_share(
         is_seen = np.zeros(cells.grids[k], bool)
         height = crop.classes.shape[-2]
         # In a volume, a step that divides the height would meet one row of every slice.
-        own = step + (len(is_seen) > height and math.gcd(step, height) > 1)
+        is_aliased = len(is_seen) > height and math.gcd(step, height) > 1
+        own = step + 1 if is_aliased else step
         is_seen[min(own, len(is_seen)) // 2 :: own] = True
         if crop.missing is not None:
             is_seen &= ~crop.missing[..., ::stride, ::stride].reshape(is_seen.shape)
@@ -59,7 +60,14 @@ def offsets_by_iou(
 ) -> np.ndarray:
     """Search for the best mean IoU, as judged by trees that never saw the cells."""
     scores, classes = _score_held_out(runner, stage, cells, N_JUDGED, rng)
-    judge, n = _mean_iou(classes, cells.counts), len(cells.counts)
+    return search_offsets(scores, classes, cells.counts, runner.model.n_axes)
+
+
+def search_offsets(
+    scores: np.ndarray, classes: np.ndarray, areas: np.ndarray, n_axes: int
+) -> np.ndarray:
+    """Give the best mean IoU to a sample of classes that have ``areas``."""
+    judge, n = _mean_iou(classes, areas), len(areas)
     offsets = np.zeros(n, np.float32)
     for step in STEPS:
         for k in range(n):
@@ -68,7 +76,7 @@ def offsets_by_iou(
             tried = offsets[k] + np.array([0, -step, step])
             gains = [judge(np.where(lead + each > 0, k, rival)) for each in tried]
             offsets[k] = tried[np.argmax(gains)]
-    return offsets * np.float32(1 if runner.model.n_axes == 2 else VOLUME_TRUST)
+    return offsets * np.float32(1 if n_axes == 2 else VOLUME_TRUST)
 
 
 def _score_held_out(

@@ -20,6 +20,18 @@ def fold_grid(grid: Shape) -> tuple[int, int]:
     return math.prod(grid[:-1]), grid[-1]
 
 
+def take_cells(
+    maps: list[np.ndarray], crops: np.ndarray, rows: np.ndarray, cols: np.ndarray
+) -> np.ndarray:
+    """Return the values of some cells, given a map of each crop."""
+    values = np.empty((len(crops), maps[0].shape[-1]), np.float32)
+    ends = np.cumsum(np.bincount(crops, minlength=len(maps)))
+    runs = np.split(np.argsort(crops, kind="stable"), ends[:-1])
+    for each, own in zip(maps, runs, strict=True):
+        values[own] = each.reshape(-1, *each.shape[-2:])[rows[own], cols[own]]
+    return values
+
+
 class LabelledCells:
     """All labelled cells of the crops, sorted by class, and the classes' weights."""
 

@@ -1,5 +1,6 @@
 """The semantic texton forest, as a scikit-learn estimator."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral, Real
@@ -30,6 +31,7 @@ from .._base import atomic_fit
 from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, up_to
 from .._parts import WholeImageError
 from .._prediction import Predictor
+from .._pretrained import PretrainedFeatures
 from .._segmenter import SegmenterTransformerMixin
 from . import _policy
 from ._auto_context import AutoContext
@@ -121,6 +123,11 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         reach equally far along each; lengths count the shorter side of a slice's
         pixels. None takes what the files of :ref:`volumes <volumes>` declare, or else
         equal sides.
+    backbone : str, path-like or PretrainedFeatures, default=None
+        A :ref:`pretrained network <backbone>`, such as ``"facebook/dinov2-small"``: its
+        name, its folder, or its settings. A linear classifier on its features votes
+        beside each stage, and later stages probe the result. In scenes it changes
+        what some "auto" become. It needs the extra ``backbone``.
     ignore_label : int or "auto", default="auto"
         The id of unlabelled pixels. Negative ids always are. "auto" adds none, and
         refuses a 255 or a canvas that may be :ref:`no class <data>`.
@@ -135,6 +142,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         The sorted class ids.
     ignore_label_ : int
         The id of unlabelled pixels.
+    target_names_in_ : ndarray of str objects
+        The name of each id, if the label files gave any.
     cues_ : tuple of str
         The cues in use.
     radius_ : int or float
@@ -186,6 +195,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         "rgb": ["boolean", AUTO],
         "scale": [StrOptions({"auto", "frame", "pixel"})],
         "spacing": ["array-like", None],
+        "backbone": [str, os.PathLike, PretrainedFeatures, None],
         "ignore_label": IGNORE_LABEL,
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -221,6 +231,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         rgb: bool | str = "auto",
         scale: str = "auto",
         spacing: Sequence[float] | None = None,
+        backbone: str | os.PathLike | PretrainedFeatures | None = None,
         ignore_label: int | str = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -244,6 +255,7 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         self.rgb = rgb
         self.scale = scale
         self.spacing = spacing
+        self.backbone = backbone
         self.ignore_label = ignore_label
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -410,6 +422,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         n_grown = len(stages[0].forest.roots) if stages else np.inf
         if self.classes_.shape != shape or not n_grown <= self._n_trees <= MAX_TREES:
             raise ValueError("The classes do not fit the trees.")
+        if self.model_.backbone and len(self.model_.blends) != len(stages):
+            raise ValueError("The backbone does not fit the trees.")
 
     @property
     def _n_axes(self) -> int:
@@ -438,6 +452,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
             raise WholeImageError(self, reason)
         footprint = Footprint(model, shape)
         halo = footprint.halo(len(model.stages)) + footprint.alignment
+        if model.backbone:
+            halo += model.backbone.reach(shape)
         return halo + self.value_range_.fill_reach
 
     def _predictor(self, images: Images, i: int, how: HeldOut = NEW_IMAGE) -> Predictor:

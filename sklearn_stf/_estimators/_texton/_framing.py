@@ -22,9 +22,8 @@ MIN_AGREEMENT = 0.2  # tiles cut along one grid agree a little; photos by 0.3 or
 
 def is_framed(labels: Labels) -> bool:
     """Tell whether the classes favour the same parts of the frame in many images."""
-    labelled = np.flatnonzero(labels.counts.any(axis=1))
     leanings = []
-    for i in labelled[:: -(len(labelled) // -N_MAPS)]:
+    for i in labels.survey(N_MAPS):
         raw = labels[i]
         rows, cols = (central_pixels(n, n, SIDE) for n in raw.shape)
         classes = labels.encode(raw[rows][:, cols])

@@ -174,8 +174,9 @@ class ObliviousGrower:
         features = features.take(hard.repeats, axis=0)
         one, other = features.take(ends)
         thresholds, credit = (one + other + 1) >> 1, nodes["gain"].copy()
-        depth = self._params.max_depth or 2**31 - 1
-        chosen, gains = choose_levels(features, thresholds, credit, *hard[3:], depth)
+        gradients = hard.classes, hard.rivals, hard.n_classes
+        depth = self._params.max_depth
+        chosen, gains = choose_levels(features, thresholds, credit, *gradients, depth)
         return chosen % len(nodes), thresholds.take(chosen), gains
 
     def damping(self, n_samples: int) -> float:

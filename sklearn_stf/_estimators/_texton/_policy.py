@@ -16,9 +16,10 @@ from ..._features._neighborhood import radius_in_pixels
 from ..._trees._levels import MAX_OBLIVIOUS_DEPTH
 from .._sampling import count_classes
 from ._auto_context import AutoContext
+from ._backbone_policy import plan_backbone
+from ._folds import has_many_images
 from ._framing import is_framed
 
-MANY_IMAGES = 12  # from here on, whole images are held out and position is a cue
 DENSE = 0.25  # labels that cover less of their images are scribbles
 STRIDES = 16, 8, 4, 2  # powers of two, on which the grids of boxes nest
 MIN_CELLS_ACROSS = 48  # fewer leave an image's outlines blocky
@@ -28,7 +29,7 @@ MIN_LABELLED_CELLS = 50_000  # from which more samples add little
 MIN_SURVIVAL, MIN_SCENE_SURVIVAL = 0.98, 0.88
 N_JUDGED, JUDGED_SIDE = 24, 100  # maps, and pixels across, that tell the survival
 MAX_CONTEXT_CLASSES = 24  # more planes would crowd the image's own out of the draws
-MAX_DEPTH = 12  # slices either side of a box
+MAX_BOX_SLICES = 12  # either side of its centre
 # A box that is nearly as deep as its volume is the same in all slices, and so lets the
 # trees learn places in it.
 DEPTH_IN_BOXES = 4
@@ -47,16 +48,15 @@ CELLS = PIXELS | {
     "max_samples": 200_000,
     "radius": 24,
 }
+# In scenes a backbone knows what is where. The first stage then counts little, and
+# later ones draw the borders, with so many times its trees.
+LED, LED_GROWTH = {"n_estimators": 48, "radius": 8}, 4
 
 
 def typical_shape(labels: Labels) -> tuple[int, ...]:
     """Return the median of any depths, of the shorter sides and of the longer ones."""
     shapes = np.c_[labels.shapes[:, :-2], np.sort(labels.shapes[:, -2:])]
     return tuple(np.median(shapes, axis=0).astype(int).tolist())
-
-
-def has_many_images(labels: Labels) -> bool:
-    return bool(labels.counts.any(axis=1).sum() >= MANY_IMAGES)
 
 
 def is_dense(labels: Labels) -> bool:
@@ -81,6 +81,7 @@ def resolve(
             "scale='frame' and image_prior=True are for photos, and X holds volumes."
         )
     framed = dense and not is_volume and is_framed(labels)
+    own.are_dense = dense
     default("scale", "frame" if framed and survey.value_range.is_rgb else "pixel")
     # Only in scenes can position and the whole image be learned, not just memorised.
     own.are_scenes = are_scenes = framed and has_many_images(labels)
@@ -96,6 +97,8 @@ def resolve(
     sizes = FREE if not own.is_oblivious else CELLS if stride > 1 else PIXELS
     if are_scenes:
         sizes = sizes | {"radius": CELLS["radius"]}
+    if is_led := are_scenes and stride > 1 and own.backbone is not None:
+        sizes = sizes | LED
     own.max_slices = None
     if is_volume and own.radius == "auto":
         own.max_slices = (shape[0] - 1) // DEPTH_IN_BOXES
@@ -103,6 +106,9 @@ def resolve(
         sizes = sizes | {"radius": _shrink_radius(int(sizes["radius"]), sides[0])}
     for name, value in sizes.items():
         default(name, value * stride if name == "radius" else value)
+    # A later stage only corrects the one before, for which half the trees will do.
+    n_trees = int(own.n_estimators)
+    own.n_later_trees = LED_GROWTH * n_trees if is_led else (n_trees + 1) // 2
     own.balance = None
     if own.class_weight == "auto" and is_boosted and not (are_scenes or is_table):
         own.balance = "iou" if dense else "share"
@@ -110,8 +116,8 @@ def resolve(
     default("patch_size", stride * PATCH_SIZE)
     default("learning_rate", DENSE_RATE if dense else SCRIBBLE_RATE)
     default("n_stages", 2 if dense else 1)
-    default("augment", dense)
-    default("image_prior", are_scenes)
+    default("augment", dense and not is_led)
+    default("image_prior", are_scenes and not is_led)
     cues = [name for name in CUES if CUES[name].is_default(survey, stride, are_scenes)]
     default("cues", cues)
     own.cues = check_cues(own.cues)
@@ -135,7 +141,7 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
         stride,
         int(params.patch_size),
         params.radius,
-        typical_shape(labels),
+        params.typical_shape,
         survey.aspect,
     )
     boxes = replace(boxes, max_slices=params.max_slices)
@@ -145,13 +151,14 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
         survey = survey.with_telling_bands(labels)
     features = FeatureSet.plan(params.cues, survey, stride)
     context = Context(stride, classes)
-    area = math.prod(typical_shape(labels)) if params.scale == "frame" else None
-    return AutoContext(features, context, boxes, len(commonest), None, (), None, area)
+    area = math.prod(params.typical_shape) if params.scale == "frame" else None
+    model = AutoContext(features, context, boxes, len(commonest), None, (), None, area)
+    return replace(model, backbone=plan_backbone(params, survey, labels, model))
 
 
 def _shrink_radius(radius: int, thickness: float) -> int:
     """Halve a radius until its box spans few slices, for a halo grows in its cube."""
-    while radius > MAX_DEPTH * thickness and radius % 2 == 0:
+    while radius > MAX_BOX_SLICES * thickness and radius % 2 == 0:
         radius //= 2
     return radius
 
@@ -168,10 +175,9 @@ def _choose_stride(labels: Labels, largest: float, are_scenes: bool) -> int:
     )
     if largest < 2 or not is_dense(labels):
         return 1
-    labelled = np.flatnonzero(labels.counts.any(axis=1))
     strides = [stride for stride in STRIDES if stride <= largest]
     totals = np.zeros((1 + len(strides), len(labels.classes)))
-    for i in labelled[:: -(len(labelled) // -N_JUDGED)]:
+    for i in labels.survey(N_JUDGED):
         raw = labels[i]
         # An odd spacing meets every position within a cell.
         rows, cols = (np.arange(0, n, n // JUDGED_SIDE | 1) for n in raw.shape[-2:])

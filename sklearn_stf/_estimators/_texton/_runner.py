@@ -19,12 +19,12 @@ from ..._trees import Forest, Samples
 from ..._trees._leaves import softmax
 from ..._utils import count_threads, thread_map
 from ._auto_context import AutoContext
-from ._cells import fold_grid
+from ._cells import fold_grid, take_cells
 from ._folds import Folds
 from ._stage import Stage
 
 THREAD_VOTES = 2**20  # of one tree on one cell, that are worth starting a thread for
-FREE_TREE_COST = 4  # oblivious ones
+FREE_TREE_COST = 4  # of a free tree, in oblivious ones
 MIN_WIDTH = 512  # cells; probes of a squarer block would share fewer cache lines
 
 
@@ -62,13 +62,10 @@ class StageRunner:
         grids = np.array([fold_grid(grid) for grid in self._grids])
         origins = np.cumsum(grids, axis=0) - grids
         at = np.add([rows, cols], origins[owners].T).astype(np.int32, order="C")
-        scores = np.zeros((len(owners), self.model.n_classes), np.float32)
-        if self.scores[0] is not None:
-            ends = np.cumsum(np.bincount(owners, minlength=len(origins)))
-            runs = np.split(np.argsort(owners, kind="stable"), ends[:-1])
-            for previous, own in zip(self.scores, runs, strict=True):
-                previous = previous.reshape(-1, *previous.shape[-2:])
-                scores[own] = self.model.trust * previous[rows[own], cols[own]]
+        if self.scores[0] is None:
+            scores = np.zeros((len(owners), self.model.n_classes), np.float32)
+        else:
+            scores = self.model.trust * take_cells(self.scores, owners, rows, cols)
         return self.planes.at(*at), scores
 
     def run(
@@ -134,7 +131,8 @@ class StageRunner:
         n_threads = count_threads(
             self.n_jobs, depth * height * width * cost / THREAD_VOTES
         )
-        wide = -(width // -max(width // max(planes.block_size // height, MIN_WIDTH), 1))
+        n_across = max(width // max(planes.block_size // height, MIN_WIDTH), 1)
+        wide = math.ceil(width / n_across)
         tall = min(
             max(planes.block_size // wide, 1), math.ceil(depth * height / n_threads)
         )

@@ -132,9 +132,9 @@ def grow_boosted(
             break
         nodes, leaves = grower.correct(samples, classes, proba, doubt)
         # An oblivious tree cannot help having small leaves.
-        least, damping = min_samples_leaf if len(nodes) else 0, grower.damping(n)
+        least = min_samples_leaf if len(nodes) else 0
         step = newton_steps(
-            leaves[None], proba, classes, len(nodes) + 1, damping, least
+            leaves[None], proba, classes, len(nodes) + 1, grower.damping(n), least
         )
         step = np.minimum(np.maximum(step, -MAX_STEP), MAX_STEP)
         votes = _pad(ZERO + (ZERO - 1) / MAX_STEP * step)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..._data import Labels, Region
+from ..._features import FeatureGroup
 from ..._trees import Forest, ObliviousForest, encode_feature_types
 from ..._utils import thread_map
 from .._params import draw_seed
@@ -20,6 +22,7 @@ from ._candidates import SCENE_VIEW, VIEWS, Candidates
 from ._cells import LabelledCells
 from ._crops import Cropper, TrainingCrop
 from ._folds import N_FOLDS, HeldOut, assign_folds
+from ._fusion import Fusion
 from ._growers import FreeGrower, ObliviousGrower
 from ._prior import ImagePrior
 from ._runner import StageRunner
@@ -43,7 +46,7 @@ def train(
         return list(cropper.crop(i, open_image(i), folds[i], seeds[i]))
 
     crops = [*chain(*thread_map(read, seeds, n_jobs, "Reading images"))]
-    owners, maps, classes, _, measured, _ = map(list, zip(*crops, strict=True))
+    owners, maps, classes, _, measured, *_ = map(list, zip(*crops, strict=True))
     cells = LabelledCells(crops, weights, n_jobs)
     priors: Any = [None] * len(crops)
     if cropper.moments:
@@ -52,15 +55,25 @@ def train(
         model = replace(model, prior=prior)
     runner = StageRunner(model, maps, n_jobs)
 
-    def predict_unseen(k: int) -> None:
-        stage, whole = model.stages[-1], Region.whole(crops[k].classes.shape)
-        runner.run(k, stage, priors[k], crops[k].folds, whole)
-        runner.add_context(k, stage)
+    fusion, numbers = Fusion(crops, cells, params, rng), range(len(crops))
+
+    def predict_unseen(model: AutoContext) -> AutoContext:
+        """Run the newest stage on every crop, and let any backbone have its say."""
+
+        def run(k: int) -> None:
+            whole = Region.whole(crops[k].classes.shape)
+            runner.run(k, model.stages[-1], priors[k], crops[k].folds, whole)
+
+        runner.model = model
+        thread_map(run, numbers, n_jobs, "Predicting context")
+        return fusion.blend(model, runner) if model.backbone else model
 
     kind = ObliviousForest if model.neighborhood.is_planar else Forest
     for number in range(params.n_stages):
         if number:
-            thread_map(predict_unseen, range(len(crops)), n_jobs, "Predicting context")
+            model = predict_unseen(model)
+            add_context = partial(runner.add_context, stage=model.stages[-1])
+            thread_map(add_context, numbers, n_jobs)
         # Context is read through boxes, so the first of several stages may skip cells.
         step = 2 if number == 0 and params.n_stages > 1 else 1
         groups = _grow_groups(runner, cells, params, rng)
@@ -70,8 +83,10 @@ def train(
         model = replace(
             model, offsets=offsets_by_share(runner, stage, crops, cells, rng)
         )
-    elif params.balance == "iou":
+    elif params.balance == "iou" and not model.backbone:  # whose blend has the offsets
         model = replace(model, offsets=offsets_by_iou(runner, stage, cells, rng))
+    if model.backbone:
+        model = predict_unseen(model)
     return model, {i: HeldOut(folds[i], priors[owners.index(i)]) for i in {*owners}}
 
 
@@ -80,10 +95,11 @@ def _grow_groups(
 ) -> list[list[Tree]]:
     """Grow the next stage's trees, in a group for each fold."""
     model, is_first = runner.model, runner.scores[0] is None
-    groups = [*model.features.groups, *[model.context] * (not is_first)]
+    groups: list[FeatureGroup] = [*model.features.groups]
+    if not is_first:
+        groups.append(model.context)
     boxes, feature_types = model.neighborhood, encode_feature_types(params.feature_type)
-    # A later stage only corrects the one before, for which half the trees will do.
-    n_trees = params.n_estimators if is_first else (int(params.n_estimators) + 1) // 2
+    n_trees = params.n_estimators if is_first else params.n_later_trees
     n_folds = min(N_FOLDS, n_trees)
     quotas = [len(range(fold, n_trees, n_folds)) for fold in range(n_folds)]
     rate, least = params.learning_rate, params.min_samples_leaf

@@ -10,7 +10,13 @@ Fields = dict[str, Any]
 
 # The values with which a refit reads images as format 1's release did.
 NEW_PARAMS: dict[str, Fields] = {
-    "SemanticTextonForestClassifier": {"rgb": True, "scale": "pixel", "spacing": None},
+    "SemanticTextonForestClassifier": {
+        "rgb": True,
+        "scale": "pixel",
+        "spacing": None,
+        "backbone": None,
+    },
+    "GeometricContextTransformer": {"backbone": False},
     "CSSRelabeler": {"rgb": True},
 }
 
@@ -64,10 +70,8 @@ def _take_state(name: str, attributes: Fields) -> Fields:
         return {name: attributes.pop(name) for name in names}
 
     state = {"value_range_": attributes.pop("_value_range"), **take("n_features_in_")}
-    value_range, has_three = (
-        _fields(state["value_range_"]),
-        state["n_features_in_"] == 3,
-    )
+    value_range = _fields(state["value_range_"])
+    has_three = state["n_features_in_"] == 3
     value_range["is_rgb"] = has_three and value_range["kind"] != "table"
     segmenter = "classes_", "ignore_label_"
     match name:
@@ -88,7 +92,7 @@ def _take_state(name: str, attributes: Fields) -> Fields:
             state |= {"_method": _layout_method(), "_gradients": _oriented_gradients()}
         case "LocationForestClassifier":
             state |= take("classes_", "_normalizer", "_votes")
-            state |= {"_detail": None, "_gallery": None}
+            state |= {"_detail": None, "_gallery": None, "_matcher": None}
             state["_grid"] = attributes.pop("_frame")
             state["_panning"] = (
                 _panning() if _scalar(attributes.pop("_augmented")) else None
@@ -120,6 +124,9 @@ def _cascade(old: Fields) -> Fields:
         frame_area=None,
         max_zoom=1.3,
         trust=0.6,
+        backbone=None,
+        head=None,
+        blends=_tuple(()),
     )
 
 
