@@ -246,7 +246,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             raise ValueError("The sides of the relabeler's voxels do not fit.")
 
     @property
-    def _plan_similarity(self) -> Similarity:
+    def _similarity(self) -> Similarity:
         return _plan_similarity(
             self, self._refinement, self.structure_, len(self.classes_), self._aspect
         )
