@@ -1,8 +1,12 @@
 """Sphinx configuration. The build needs no network."""
 
+import re
+from pathlib import Path
+
 from docutils import nodes
 from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.util.logging import get_node_location
+from sphinx_gallery.sorting import ExplicitOrder
 
 import sklearn_stf
 
@@ -38,7 +42,10 @@ html_sidebars = {
     for page in ["architecture", "benchmarks", "changelog", "methods", "model_card"]
 }
 
+index = Path(__file__).parents[1] / "examples/index.rst"
+listed = re.findall(r"examples/(plot_\w+\.py)", index.read_text())
 sphinx_gallery_conf = {
+    "minigallery_sort_order": ExplicitOrder([*listed, "*"]),
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
     "backreferences_dir": "generated/backreferences",

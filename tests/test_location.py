@@ -312,6 +312,23 @@ def test_some_forests_cannot_grow():
         forest.partial_fit(VIEWS[1:], PLACES[1:])
 
 
+def test_aligning_the_references_finds_a_view_whose_halves_have_moved_apart():
+    views, places = make_views(40), np.arange(40)
+    queries = np.concatenate(
+        [np.roll(views[:, :12], 9, axis=2), np.roll(views[:, 12:], -11, axis=2)], axis=1
+    )
+    forest = LocationForestClassifier(100, random_state=0).fit(views, places)
+    reordered = forest.score(queries, places)
+    forest._gallery = None
+    assert reordered > forest.score(queries, places) + 0.2
+
+
+def test_the_closest_of_a_place_s_many_images_is_the_one_compared():
+    views = make_views(30)
+    forest = LocationForestClassifier(100, random_state=0).fit(views, np.arange(30) % 2)
+    assert np.median(forest.score_samples(views)) > 0.9
+
+
 def test_rich_maps_are_recognised_wherever_their_parts_lie(tmp_path):
     rng = np.random.default_rng(0)
     blocks = rng.random((40, 4, 4, 32)).repeat(8, axis=1).repeat(8, axis=2)

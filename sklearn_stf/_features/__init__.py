@@ -3,7 +3,13 @@
 from ._aspect import SQUARE, Aspect, cell_sides, is_aspect
 from ._components import Components
 from ._context import PROBABILITY, Context
-from ._feature_set import FeatureMaps, FeatureSet, channels_to_draw, share_grids
+from ._feature_set import (
+    FeatureMaps,
+    FeatureSet,
+    channels_to_draw,
+    plane_shares,
+    share_grids,
+)
 from ._grid import UNSHIFTED, GridBoxes, ImageGrid
 from ._group import BRIGHTNESS, CUES, FeatureGroup
 from ._neighborhood import Neighborhood, radius_in_pixels

@@ -15,7 +15,7 @@ from ..._features._gradients import OrientedGradients
 from ..._utils import check_result_size
 from .._base import MapTransformerMixin, atomic_fit
 from .._params import up_to
-from ._model import PACKAGED_METHOD, SURFACES, Forest, LayoutMethod, load_forests
+from ._model import PACKAGED_METHOD, SURFACES, LayoutMethod, TextonForest, load_forests
 
 
 class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
@@ -78,8 +78,8 @@ class GeometricContextTransformer(MapTransformerMixin, BaseEstimator):
         "stride": [up_to(2**30)],
         "n_jobs": [Integral, None],
     }
-    estimator_: Forest | FrozenEstimator
-    side_estimator_: Forest | None
+    estimator_: TextonForest | FrozenEstimator
+    side_estimator_: TextonForest | None
     _method: LayoutMethod
     _gradients: OrientedGradients
     _takes_tables = False

@@ -211,7 +211,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
         self.ignore_label_ = ignored_label(self.estimator_)
 
         def collect(i: int) -> list[Evidence]:
-            inner, colors, _ = self._before(images, i)
+            inner, colors, _ = self._open_segmenter(images, i)
             windows = choose_windows(colors.shape, len(judged))
             share = 1 / (len(judged) * len(windows))
             return [
@@ -247,7 +247,7 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
 
     @property
     def _similarity(self) -> Similarity:
-        return _similarity(
+        return _plan_similarity(
             self, self._refinement, self.structure_, len(self.classes_), self._aspect
         )
 
@@ -267,10 +267,10 @@ class CSSRelabeler(SegmenterTransformerMixin, MetaEstimatorMixin, BaseEstimator)
             best = column.argmax(axis=-1)
             scores = Scores(lambda at: best[at.slices], lambda at: column[at.slices])
             return Predictor(self._open(images, i), lambda _: scores)
-        inner, colors, reader = self._before(images, i)
+        inner, colors, reader = self._open_segmenter(images, i)
         return at_full_size(self._similarity.wrap(inner, colors), reader)
 
-    def _before(
+    def _open_segmenter(
         self, images: Images, i: int
     ) -> tuple[Predictor, TileReader, TileReader]:
         """Return the segmenter at work, and the image at that size and at its own."""
@@ -368,14 +368,16 @@ def css_relabel(images: Any, proba: Any, **params: Any) -> np.ndarray:
         )
         structure, rule = judge(parts, value_range.is_rgb)
         n_classes = before.shape[-1]
-        similarity = _similarity(settings, rule, structure, n_classes, survey.aspect)
+        similarity = _plan_similarity(
+            settings, rule, structure, n_classes, survey.aspect
+        )
         return similarity.wrap(inner, reader).proba(n_classes, name)
 
     results = thread_map(relabel, range(len(checked)), settings.n_jobs, "Relabelling")
     return checked.pack(results)
 
 
-def _similarity(
+def _plan_similarity(
     params: Any, rule: Refinement, structure: Structure, n: int, aspect: Aspect
 ) -> Similarity:
     reach = params.reach

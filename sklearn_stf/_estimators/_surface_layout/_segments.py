@@ -13,8 +13,8 @@ def pair_cues(graph: Superpixels) -> np.ndarray:
     areas = graph.areas[:, None]
     centres = _centres(graph.positions / areas)
     cues = np.hstack([graph.appearance / areas, centres, np.log(areas)])
-    a, b = cues[graph.neighbours]
-    contact = graph.borders / np.sqrt(graph.areas[graph.neighbours].min(axis=0))
+    a, b = cues[graph.neighbors]
+    contact = graph.borders / np.sqrt(graph.areas[graph.neighbors].min(axis=0))
     return np.column_stack([abs(a - b), (a + b)[:, -3:], contact]).astype(np.float32)
 
 
@@ -28,7 +28,7 @@ def grow_segments(
     """
     n = len(graph.areas)
     costs = -np.log(same.clip(1e-6, 1 - 1e-6))
-    links = sparse.csr_array((costs, graph.neighbours.astype(np.int32)), shape=(n, n))
+    links = sparse.csr_array((costs, graph.neighbors.astype(np.int32)), shape=(n, n))
     rng = np.random.default_rng(seed)
     owners = []
     for i, size in enumerate(n_segments):

@@ -1,6 +1,6 @@
 """An image as a graph of superpixels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Superpixels(NamedTuple):
     positions: np.ndarray  # (n, 2 * n_positions) histograms of x and of y
     coverage: np.ndarray  # (n, n_lines)
     lines: Lines
-    neighbours: np.ndarray  # (2, n_pairs)
+    neighbors: np.ndarray  # (2, n_pairs)
     borders: np.ndarray  # (n_pairs,) lengths, as shares of the longer side
 
 
@@ -61,13 +61,14 @@ def measure(
     grey = image.mean(axis=2)
     flat, n, n_bins = ids.ravel(), ids.max() + 1, settings.n_positions
     sums = sum_appearance(ids, image, grey, settings)
+    coordinates: Any = np.indices(ids.shape, sparse=True)
     positions = [
         cross_tabulate(ids, (n_bins * (at + 0.5) / size).astype(int), (n, n_bins))
-        for at, size in zip(np.indices(ids.shape, sparse=True), ids.shape, strict=True)
+        for at, size in zip(coordinates, ids.shape, strict=True)
     ]
     ends = detect_lines(grey, settings)
     centre = (np.array(ids.shape[::-1]) - 1) / 2
-    neighbours, borders = _adjacency(ids)
+    neighbors, borders = _adjacency(ids)
     return Superpixels(
         shape=ids.shape,
         areas=np.bincount(flat) / ids.size,
@@ -75,7 +76,7 @@ def measure(
         positions=(np.hstack(positions[::-1]) / ids.size).astype(np.float32),
         coverage=line_coverage(ends, ids),
         lines=analyse_lines((ends - centre) / max(ids.shape), settings),
-        neighbours=neighbours,
+        neighbors=neighbors,
         borders=borders / max(ids.shape),
     )
 

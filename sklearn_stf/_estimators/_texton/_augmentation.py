@@ -18,7 +18,8 @@ def alter(
 
     Also returns the row and the column of the tile that each of the copy's shows.
     """
-    (height, width), (*depth, tall, wide) = tile.region.face.shape, tile.image_shape
+    height, width = tile.region.face.shape
+    *depth, tall, wide = tile.image_shape
     *first, top, _ = tile.region.start
     left = wide - tile.region.stop[-1]
     pixels, step = np.ascontiguousarray(tile.pixels[..., ::-1, :]), 1.0

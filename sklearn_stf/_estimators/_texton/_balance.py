@@ -34,7 +34,8 @@ def offsets_by_share(
         is_seen = np.zeros(cells.grids[k], bool)
         height = crop.classes.shape[-2]
         # In a volume, a step that divides the height would meet one row of every slice.
-        own = step + (len(is_seen) > height and math.gcd(step, height) > 1)
+        is_aliased = len(is_seen) > height and math.gcd(step, height) > 1
+        own = step + 1 if is_aliased else step
         is_seen[min(own, len(is_seen)) // 2 :: own] = True
         if crop.missing is not None:
             is_seen &= ~crop.missing[..., ::stride, ::stride].reshape(is_seen.shape)

@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..._features import BRIGHTNESS, PROBABILITY, FeatureGroup, Neighborhood
+from ..._features import (
+    BRIGHTNESS,
+    PROBABILITY,
+    FeatureGroup,
+    Neighborhood,
+    plane_shares,
+)
 from ..._trees import FEATURE_TYPES, NODE_DTYPE, PROBE_DTYPE
 
 VALUE, SUM, DIFF, ABS = map(FEATURE_TYPES.index, ("value", "sum", "diff", "abs"))
@@ -33,7 +39,12 @@ class View(NamedTuple):
 
 # A few images do not show how the light may change. So all groups but the first see
 # brightness only in differences, and in two ways, whose errors average out.
-VIEWS = View((VALUE, SUM)), View((VALUE, SUM), True), *[View((DIFF, ABS))] * 2
+VIEWS = (
+    View((VALUE, SUM)),
+    View((VALUE, SUM), is_relative=True),
+    View((DIFF, ABS)),
+    View((DIFF, ABS)),
+)
 # Many scenes do show it, and their surroundings tell as much as their detail.
 SCENE_VIEW = View((VALUE, SUM, DIFF, ABS), favours_detail=False)
 # A group also draws this share of features of any type, whose gains count for
@@ -56,7 +67,7 @@ class Candidates:
     ) -> None:
         measures = np.array([name for group in groups for name in group.measures])
         self._is_brightness = measures == BRIGHTNESS
-        weights = np.array([g.share / len(g.names) for g in groups for _ in g.names])
+        weights = plane_shares(groups)
         weights[self._is_brightness] *= BRIGHTNESS_WEIGHT
         if (is_context := measures == PROBABILITY).any():
             weights[is_context] = (
@@ -86,7 +97,7 @@ class Candidates:
         def pick(counts: Any) -> np.ndarray:
             return (next(chances) * counts).astype(np.intp)
 
-        is_other = next(chances) < OTHERS * (view is not SCENE_VIEW)
+        is_other = next(chances) < (0 if view is SCENE_VIEW else OTHERS)
         own = np.array([t for t in allowed if t in preferred] or allowed)
         types = np.where(is_other, allowed[pick(len(allowed))], own[pick(len(own))])
         a = self._planes[pick(len(self._planes))]

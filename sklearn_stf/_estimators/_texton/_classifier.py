@@ -142,6 +142,8 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
         The sorted class ids.
     ignore_label_ : int
         The id of unlabelled pixels.
+    target_names_in_ : ndarray of str objects
+        The name of each id, if the label files gave any.
     cues_ : tuple of str
         The cues in use.
     radius_ : int or float

@@ -29,7 +29,7 @@ MIN_LABELLED_CELLS = 50_000  # from which more samples add little
 MIN_SURVIVAL, MIN_SCENE_SURVIVAL = 0.98, 0.88
 N_JUDGED, JUDGED_SIDE = 24, 100  # maps, and pixels across, that tell the survival
 MAX_CONTEXT_CLASSES = 24  # more planes would crowd the image's own out of the draws
-MAX_DEPTH = 12  # slices either side of a box
+MAX_BOX_SLICES = 12  # either side of its centre
 # A box that is nearly as deep as its volume is the same in all slices, and so lets the
 # trees learn places in it.
 DEPTH_IN_BOXES = 4
@@ -141,7 +141,7 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
         stride,
         int(params.patch_size),
         params.radius,
-        typical_shape(labels),
+        params.typical_shape,
         survey.aspect,
     )
     boxes = replace(boxes, max_slices=params.max_slices)
@@ -151,14 +151,14 @@ def plan_model(params: Any, survey: Survey, labels: Labels) -> AutoContext:
         survey = survey.with_telling_bands(labels)
     features = FeatureSet.plan(params.cues, survey, stride)
     context = Context(stride, classes)
-    area = math.prod(typical_shape(labels)) if params.scale == "frame" else None
+    area = math.prod(params.typical_shape) if params.scale == "frame" else None
     model = AutoContext(features, context, boxes, len(commonest), None, (), None, area)
     return replace(model, backbone=plan_backbone(params, survey, labels, model))
 
 
 def _shrink_radius(radius: int, thickness: float) -> int:
     """Halve a radius until its box spans few slices, for a halo grows in its cube."""
-    while radius > MAX_DEPTH * thickness and radius % 2 == 0:
+    while radius > MAX_BOX_SLICES * thickness and radius % 2 == 0:
         radius //= 2
     return radius
 
@@ -175,10 +175,9 @@ def _choose_stride(labels: Labels, largest: float, are_scenes: bool) -> int:
     )
     if largest < 2 or not is_dense(labels):
         return 1
-    labelled = np.flatnonzero(labels.counts.any(axis=1))
     strides = [stride for stride in STRIDES if stride <= largest]
     totals = np.zeros((1 + len(strides), len(labels.classes)))
-    for i in labelled[:: -(len(labelled) // -N_JUDGED)]:
+    for i in labels.survey(N_JUDGED):
         raw = labels[i]
         # An odd spacing meets every position within a cell.
         rows, cols = (np.arange(0, n, n // JUDGED_SIDE | 1) for n in raw.shape[-2:])

@@ -24,7 +24,7 @@ from ._folds import Folds
 from ._stage import Stage
 
 THREAD_VOTES = 2**20  # of one tree on one cell, that are worth starting a thread for
-FREE_TREE_COST = 4  # oblivious ones
+FREE_TREE_COST = 4  # of a free tree, in oblivious ones
 MIN_WIDTH = 512  # cells; probes of a squarer block would share fewer cache lines
 
 
@@ -131,7 +131,8 @@ class StageRunner:
         n_threads = count_threads(
             self.n_jobs, depth * height * width * cost / THREAD_VOTES
         )
-        wide = -(width // -max(width // max(planes.block_size // height, MIN_WIDTH), 1))
+        n_across = max(width // max(planes.block_size // height, MIN_WIDTH), 1)
+        wide = math.ceil(width / n_across)
         tall = min(
             max(planes.block_size // wide, 1), math.ceil(depth * height / n_threads)
         )

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..._data import Labels, Region
+from ..._features import FeatureGroup
 from ..._trees import Forest, ObliviousForest, encode_feature_types
 from ..._utils import thread_map
 from .._params import draw_seed
@@ -94,7 +95,9 @@ def _grow_groups(
 ) -> list[list[Tree]]:
     """Grow the next stage's trees, in a group for each fold."""
     model, is_first = runner.model, runner.scores[0] is None
-    groups = [*model.features.groups, *[model.context] * (not is_first)]
+    groups: list[FeatureGroup] = [*model.features.groups]
+    if not is_first:
+        groups.append(model.context)
     boxes, feature_types = model.neighborhood, encode_feature_types(params.feature_type)
     n_trees = params.n_estimators if is_first else params.n_later_trees
     n_folds = min(N_FOLDS, n_trees)

@@ -57,7 +57,7 @@ class Backbone(Record):
         grid, n = self.grid(reader.shape), self.network.n_features
 
         def fetch(key: tuple[slice, ...]) -> np.ndarray:
-            wanted = Region(*zip(*((at.start, at.stop) for at in key), strict=True))
+            wanted = Region.spanning((at.start, at.stop) for at in key)
             out = np.empty((*wanted.shape, n), np.float16)
             depths = map(range, wanted.start[:-2], wanted.stop[:-2])
             layers = out.reshape(-1, *out.shape[-3:])
@@ -72,7 +72,7 @@ class Backbone(Record):
         resized = rescale(reader, tuple(step * size for size in grid))
         for spans in product(*map(self._spans, grid, *wanted)):
             checkpoint()
-            core = Region(*zip(*spans, strict=True))
+            core = Region.spanning(spans)
             window = core.grow(self.margin, grid)
             corners = (tuple(step * at for at in corner) for corner in window)
             picture = self._as_rgb(resized.read_bytes(Region(*corners))[0])

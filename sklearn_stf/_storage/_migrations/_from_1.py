@@ -70,10 +70,8 @@ def _take_state(name: str, attributes: Fields) -> Fields:
         return {name: attributes.pop(name) for name in names}
 
     state = {"value_range_": attributes.pop("_value_range"), **take("n_features_in_")}
-    value_range, has_three = (
-        _fields(state["value_range_"]),
-        state["n_features_in_"] == 3,
-    )
+    value_range = _fields(state["value_range_"])
+    has_three = state["n_features_in_"] == 3
     value_range["is_rgb"] = has_three and value_range["kind"] != "table"
     segmenter = "classes_", "ignore_label_"
     match name:
