@@ -114,6 +114,9 @@ def test_ragged_sizes(name):
     assert model.predict(list(X[:2])).shape == (2,)
 
 
+# joblib takes the import of PyTorch for a leak, and replaces the worker. As an error,
+# its warning would end the thread that gathers the results.
+@pytest.mark.filterwarnings("ignore:A worker stopped while some jobs")
 @pytest.mark.parametrize("name", [*SEGMENTERS, "location"])
 def test_cross_validation_on_paths_in_two_processes(name, tmp_path):
     images, y = crop(X), crop(Y) if name in SEGMENTERS else target(name)
