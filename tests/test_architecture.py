@@ -83,6 +83,7 @@ def test_no_estimator_reaches_into_another_object():
         "_describe",
         "_scores",
         "_sharpen",
+        "_shrink",
     }
 
 

@@ -45,7 +45,8 @@ def test_docstring_matches_signature(thing):
 @every_model
 def test_fitted_attributes_are_documented(name):
     model = fitted(name)
-    documented = set(section(type(model), "Attributes")) - {"feature_names_in_"}
+    optional = {"feature_names_in_", "target_names_in_"}
+    documented = set(section(type(model), "Attributes")) - optional
     public = {key for key in vars(model) if re.fullmatch(r"[a-z].*_", key)}
     assert public <= documented
     assert all(hasattr(model, key) for key in documented)
