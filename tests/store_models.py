@@ -13,6 +13,7 @@ import pandas as pd
 from skimage.data import astronaut, coffee, rocket
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
+from volumes import balls_and_rods
 
 import sklearn_stf as stf
 from sklearn_stf.datasets import make_scenes
@@ -95,6 +96,21 @@ def cases():
     photos = [rocket()[::4, ::4], coffee()[::4, ::4] // 2, astronaut()[::6, ::6, 1]]
     model = make_pipeline(stf.GeometricContextTransformer(gradients=True), locator())
     yield "geometry_places", model.fit(X, places), [*rgb, *photos]
+
+    framed = stf.CSSRelabeler(forest(scale="frame")).fit(X, y)
+    yield "framed", framed, [*rgb, mosaic]
+    volume, labels = balls_and_rods(0, (14, 24, 36))
+    volumes = [balls_and_rods(1, (5, 24, 24))[0], with_gaps(volume / 255)]
+    model = stf.CSSRelabeler(forest(spacing=(2, 1, 1.5)))
+    yield "volume", model.fit([volume], [labels]), volumes
+    model = forest(learning_rate=None, radius=4)
+    yield "averaged_volume", model.fit([volume], [labels]), volumes
+    grown = locator().fit(X[:3], places[:3]).partial_fit(X[3:], places[3:])
+    yield "grown_places", grown, rgb
+    yield "route", stf.RouteTracker(locator()).fit(X), [*X[2:7]]
+    yield "position", stf.PositionRegressor(locator()).fit(X, 10.0 * places), rgb
+    union = stf.make_map_union("passthrough", FrozenEstimator(plain))
+    yield "union", make_pipeline(union, forest()).fit(X, y), rgb
 
 
 def outputs(model, X):

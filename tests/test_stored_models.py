@@ -1,6 +1,7 @@
 """Models that a release stored give the outputs that it gave."""
 
 import sys
+from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def assert_gives_stored_outputs(model, path):
 
 
 def test_the_models_are_there():
-    assert sum(path.parent.name == "v1" for path in FILES) == 19
+    assert Counter(path.parent.name for path in FILES) == {"v1": 19, "v2": 26}
 
 
 @every_file

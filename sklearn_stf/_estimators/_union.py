@@ -144,7 +144,7 @@ class MapUnion(VolumeTransformerMixin, _BaseComposition):
         """
         images = self._start(X, y)
         known = {
-            name: self._check_maps(name, part.fit_transform(X, y), len(images))
+            name: self._check_maps(name, _fit_transform(part, X, y), len(images))
             for name, part in self.transformer_list_
             if part != PASSTHROUGH
         }
@@ -294,9 +294,14 @@ def make_map_union(*transformers: Any) -> MapUnion:
 
 
 def _is_part(part: Any) -> bool:
-    methods = "fit", "transform", "fit_transform"
-    is_transformer = all(hasattr(part, name) for name in methods)
+    is_transformer = hasattr(part, "fit") and hasattr(part, "transform")
     return part == PASSTHROUGH or (is_transformer and not isinstance(part, type))
+
+
+def _fit_transform(part: Any, X: Any, y: Any) -> Any:
+    if hasattr(part, "fit_transform"):
+        return part.fit_transform(X, y)
+    return part.fit(X, y).transform(X)  # as a frozen estimator must
 
 
 def _floats(values: np.ndarray) -> np.ndarray:
