@@ -28,8 +28,8 @@ for ax, backbone in zip(axes, [None, "facebook/dinov2-small"], strict=False):
     ax.set_title(f"{backbone or 'Trees alone'}: mean IoU {score:.0%}")
 
 # %%
-# The network's own maps are coarse. Their first three components, as colours, already
-# part the things in the street.
+# The network's own maps are coarse. Their first three components, as colours, show
+# little more than the road and what stands beside it.
 
 maps = PretrainedFeatures(n_components=3).fit(scenes.data[:16]).transform(images[:1])
 axes[2].imshow((maps[0] / 4 + 0.5).clip(0, 1))
