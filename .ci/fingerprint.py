@@ -38,3 +38,7 @@ with TemporaryDirectory() as folder:
         method = getattr(model, "predict_proba", None) or model.transform
         contents = path.read_bytes(), method(scenes.data[13:] / 255).tobytes()
         print(name, *(sha256(content).hexdigest()[:16] for content in contents))
+
+model = stf.CSSRelabeler(clone(forest).set_params(stride=1, spacing=(1.5, 1, 1)))
+(proba,) = model.fit([scenes.data], [scenes.target]).predict_proba([scenes.data[::-1]])
+print("volume", sha256(proba.tobytes()).hexdigest()[:16])

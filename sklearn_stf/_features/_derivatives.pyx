@@ -178,7 +178,8 @@ cdef inline void measure_in_space(const float* p, Stencil s, float* out) noexcep
     cdef float yz = s.y * s.z * twist(p, s.before, s.after, s.up, s.down)
     cdef float mean = (xx + yy + zz) * <float>(1.0 / 3)
     xx, yy, zz = xx - mean, yy - mean, zz - mean
-    cdef float squares = xx * xx + yy * yy + zz * zz + two * (xy * xy + xz * xz + yz * yz)
+    cdef float squares = xx * xx + yy * yy + zz * zz
+    squares += two * (xy * xy + xz * xz + yz * yz)
     cdef float spread = sqrtf(squares * <float>(2.0 / 3))
     cdef float determinant = (
         xx * (yy * zz - yz * yz) - xy * (xy * zz - xz * yz) + xz * (xy * yz - xz * yy)

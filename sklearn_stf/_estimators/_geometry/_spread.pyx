@@ -52,7 +52,7 @@ def weigh_by_color(const float[:, :, ::1] proba, const uint8_t[:, :, ::1] lab, b
 
 
 def spread_between_edges(float[:, :, ::1] proba, const uint8_t[:, :, ::1] lab, costs):
-    """Sum (n, H, W) ``proba`` down its columns, in place, by ``exp(-cost of steps)``."""
+    """Sum (n, H, W) ``proba`` down its columns, in place, by ``exp(-steps' cost)``."""
     cdef Py_ssize_t height = proba.shape[1], width = proba.shape[2], y, x, k
     if (
         (lab.shape[0], lab.shape[1], lab.shape[2]) != (3, height, width)
