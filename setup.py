@@ -20,9 +20,9 @@ FLAGS, AVX2 = (
 )
 
 # The kernels that gain from wider vectors. _utils/_simd.py chooses between the builds.
-VECTORISED = {"_blend", "_blur", "_box", "_derivatives", "_kernels", "_leaves"}
-VECTORISED |= {"_levels", "_probability_map", "_products", "_quantize", "_rows"}
-VECTORISED |= {"_runs", "_splitter", "_stencils", "_verdicts"}
+VECTORISED = {"_blend", "_blur", "_box", "_correlate", "_derivatives", "_kernels"}
+VECTORISED |= {"_leaves", "_levels", "_probability_map", "_products", "_quantize"}
+VECTORISED |= {"_rows", "_runs", "_splitter", "_stencils", "_traverse", "_verdicts"}
 
 
 def avx2_twin(extension: Extension) -> Extension:

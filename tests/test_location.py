@@ -41,7 +41,7 @@ def test_probabilities_equal_a_naive_descent(voting):
     forest = fit(
         5, voting=voting, max_depth=2, radius=0, augment=False, normalize=False
     )
-    trees = forest._votes.voters.forest
+    trees = forest._recognizer.votes.voters.forest
 
     def descend(view):
         image = forest.value_range_.to_bytes(view)[0].astype(int)
@@ -63,7 +63,7 @@ def test_probabilities_equal_a_naive_descent(voting):
     if voting == "margin":
         odds = (
             asked @ known.T / np.linalg.norm(known, axis=1)
-        ) ** forest._votes.sharpness
+        ) ** forest._recognizer.votes.sharpness
     else:
         odds = asked @ (known / known.sum(axis=0)).T
     expected = odds / odds.sum(axis=1, keepdims=True)
@@ -199,7 +199,7 @@ def test_many_places_have_sparse_leaves():
     views, places = make_views(2000, shape=(8, 10)), np.arange(2000)
     forest = LocationForestClassifier(40, window=1, augment=False, random_state=0)
     assert forest.fit(views, places).score(views[::20], places[::20]) == 1
-    assert len(forest._votes.tables[0].weights) == 40 * 2000
+    assert len(forest._recognizer.votes.tables[0].weights) == 40 * 2000
 
 
 @pytest.mark.parametrize(("n_places", "depth"), [(256, 4), (257, 5), (1025, 6)])
@@ -214,7 +214,7 @@ def test_places_with_many_photos_in_any_order():
     views = (3 * VIEWS[places] + make_views(100, seed=1)) / 4
     forest = LocationForestClassifier(50, random_state=0).fit(views, places)
     assert forest.predict(VIEWS[:3]).tolist() == [0, 1, 2]
-    assert np.diff(forest._votes.tables[0].starts).max() == 3
+    assert np.diff(forest._recognizer.votes.tables[0].starts).max() == 3
 
 
 def test_indistinguishable_places_are_equally_likely():
@@ -242,7 +242,7 @@ def test_saving_keeps_the_forest_and_checks_it(tmp_path):
     loaded = load_model(tmp_path / "model")
     assert_array_equal(loaded.predict_proba(VIEWS), forest.predict_proba(VIEWS))
     with pytest.raises(ValueError, match="do not fit"):
-        replace(forest._votes.tables[0], n_places=11)
+        replace(forest._recognizer.votes.tables[0], n_places=11)
     forest.classes_ = PLACES[1:]
     with pytest.raises(ValueError, match=r"would not load.*do not fit"):
         save_model(forest, tmp_path / "model")
@@ -254,7 +254,7 @@ def test_a_fit_takes_few_bytes_more_than_its_votes():
     forest = LocationForestClassifier(500, random_state=0).fit(images, range(1500))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 16 * len(forest._votes.tables[0].places)
+    assert peak < 16 * len(forest._recognizer.votes.tables[0].places)
 
 
 @pytest.mark.parametrize("voting", ["margin", "soft"])
@@ -263,7 +263,7 @@ def test_the_votes_do_not_depend_on_the_chunks(voting, monkeypatch):
     places = np.arange(40) ** 2 % 11
     forest = LocationForestClassifier(20, voting=voting, random_state=0)
     expected = forest.fit(images, places).predict_proba(images)
-    monkeypatch.setattr("sklearn_stf._estimators._location._classifier.CHUNK", 3)
+    monkeypatch.setattr("sklearn_stf._estimators._location._training.CHUNK", 3)
     assert_array_equal(forest.fit(images, places).predict_proba(images), expected)
 
 
@@ -278,7 +278,7 @@ def test_places_added_at_once_or_singly_give_one_forest(tmp_path):
     at_once.partial_fit(views[20:], names[20:])
     for view, name in zip(views[20:], names[20:], strict=True):
         assert singly.partial_fit([view], [name]).predict([view]) == name
-    assert 1 < len(singly._votes.tables) <= 3
+    assert 1 < len(singly._recognizer.votes.tables) <= 3
     save_model(singly, tmp_path / "model")
     loaded, queries = load_model(tmp_path / "model"), (views + make_views(60, 1)) / 2
     assert_array_equal(loaded.classes_, np.sort(names))
@@ -319,7 +319,7 @@ def test_aligning_the_references_finds_a_view_whose_halves_have_moved_apart():
     )
     forest = LocationForestClassifier(100, random_state=0).fit(views, places)
     reordered = forest.score(queries, places)
-    forest._gallery = None
+    forest._recognizer = replace(forest._recognizer, gallery=None)
     assert reordered > forest.score(queries, places) + 0.2
 
 

@@ -4,8 +4,6 @@ from libc.stdint cimport int16_t, int32_t, uint8_t
 
 import numpy as np
 
-cdef Py_ssize_t RUN = 4096  # products that add up in 32 bits, from rows in the cache
-
 cdef enum:
     BATCH = 256  # pixels mixed together
     FEW_BANDS = 16  # up to which loops run along the pixels, and not along the bands
@@ -105,16 +103,3 @@ cdef inline int32_t dot(
     for k in range(n):
         total += a[k] * b[k]
     return total
-
-
-cdef inline void dot_four(
-    const int16_t* a, const int16_t** rows, Py_ssize_t n, int32_t* sums
-) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef int32_t p = 0, q = 0, r = 0, s = 0
-    for k in range(n):
-        p += a[k] * rows[0][k]
-        q += a[k] * rows[1][k]
-        r += a[k] * rows[2][k]
-        s += a[k] * rows[3][k]
-    sums[0], sums[1], sums[2], sums[3] = p, q, r, s

@@ -83,13 +83,3 @@ cdef inline const uint8_t* locate(
     Reader reader, int32_t row, int32_t col
 ) noexcept nogil:
     return reader.data + (reader.row_address[row] + reader.col_address[col])
-
-
-cdef inline int16_t read_feature(
-    Tables tables, const Node* node, int32_t row, int32_t col
-) noexcept nogil:
-    return combine(
-        node.feature_type,
-        locate(open_probe(tables, node.a), row, col)[0],
-        locate(open_probe(tables, node.b), row, col)[0],
-    )

@@ -1,20 +1,22 @@
 """The descent of samples through the trees of a `Forest`, which has checked them."""
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t
 
-from ._probe cimport Node, Samples, Tables, read_feature
+from ._probe cimport Node, Samples, Tables, combine, locate, open_probe
 
 import numpy as np
 
 cdef enum:
-    MAX_WALKERS = 1024  # enough to hide the wait for memory
+    MAX_WALKERS = 256  # enough to hide the wait for memory
     MAX_MARGIN = 1 << 30
 
-# One sample on its way down one tree.
-cdef struct Walker:
-    Py_ssize_t entry  # in the results
-    int32_t row
-    int32_t col
+# Samples on their way down a tree each.
+cdef struct Walkers:
+    Py_ssize_t entries[MAX_WALKERS]  # in the results
+    int32_t rows[MAX_WALKERS]
+    int32_t cols[MAX_WALKERS]
+    int32_t nodes[MAX_WALKERS]
+    int32_t margins[MAX_WALKERS]
 
 
 cdef const Node* open_nodes(Samples samples, forest) except NULL:
@@ -91,46 +93,81 @@ def find_margins(Samples samples not None, forest, trees):
     trees at a time, which also suits a lone sample better than splitting does.
     """
     cdef const Node* nodes = open_nodes(samples, forest)
-    reached_array = forest.roots[trees, None].repeat(samples.size, axis=1)
-    margin_array = np.zeros_like(reached_array)
-    cdef int32_t[:, ::1] reached = reached_array, margins = margin_array
-    cdef Walker walkers[MAX_WALKERS]
+    cdef const int32_t[:] roots = forest.roots[trees]
+    leaf_array, margin_array = np.empty((2, roots.shape[0], samples.size), np.int32)
+    cdef int32_t[:, ::1] leaves = leaf_array, margins = margin_array
+    cdef Walkers walkers
     cdef Py_ssize_t tree, i, n = 0
     with nogil:
-        for tree in range(reached.shape[0]):
+        for tree in range(roots.shape[0]):
+            if roots[tree] < 0:
+                leaves[tree, :], margins[tree, :] = ~roots[tree], 0
+                continue
             for i in range(samples.size):
-                walkers[n].entry = tree * samples.size + i
-                walkers[n].row, walkers[n].col = samples.rows[i], samples.cols[i]
-                n += reached[tree, i] >= 0
+                walkers.entries[n] = tree * samples.size + i
+                walkers.rows[n], walkers.cols[n] = samples.rows[i], samples.cols[i]
+                walkers.nodes[n], walkers.margins[n] = roots[tree], 0
+                n += 1
                 while n == MAX_WALKERS:
-                    n = step(samples, nodes, walkers, n, &reached[0, 0], &margins[0, 0])
+                    while step(samples.tables, nodes, &walkers, n):
+                        pass
+                    n = retire(&walkers, n, &leaves[0, 0], &margins[0, 0])
         while n:
-            n = step(samples, nodes, walkers, n, &reached[0, 0], &margins[0, 0])
-    return np.invert(reached_array, out=reached_array), margin_array
+            step(samples.tables, nodes, &walkers, n)
+            n = retire(&walkers, n, &leaves[0, 0], &margins[0, 0])
+    return leaf_array, margin_array
 
 
-cdef Py_ssize_t step(
-    Samples samples,
-    const Node* nodes,
-    Walker* walkers,
-    Py_ssize_t n,
-    int32_t* reached,
-    int32_t* margins,
+cdef bint step(
+    Tables tables, const Node* nodes, Walkers* walkers, Py_ssize_t n
 ) noexcept nogil:
-    """Move each walker down a level. Keep those not yet at a leaf, and count them."""
-    cdef Tables tables = samples.tables
+    """Move each walker down a level, and tell whether none has reached a leaf.
+
+    The loops are short, so that each has many walkers' reads on their way at once.
+    """
     cdef const Node* node
-    cdef Walker walker
-    cdef int32_t lead, most = MAX_MARGIN
-    cdef Py_ssize_t i, n_kept = 0
-    cdef volatile int32_t _touched
-    for i in range(n):  # a short loop has many nodes on their way from memory at once
-        _touched = nodes[reached[walkers[i].entry]].threshold
+    cdef const uint8_t* addresses[2][MAX_WALKERS]
+    cdef uint8_t a[MAX_WALKERS]
+    cdef uint8_t b[MAX_WALKERS]
+    cdef int16_t thresholds[MAX_WALKERS]
+    cdef int16_t types[MAX_WALKERS]
+    cdef int32_t left[MAX_WALKERS]
+    cdef int32_t right[MAX_WALKERS]
+    cdef int32_t row, col, lead, signs = 0, most = MAX_MARGIN
+    cdef Py_ssize_t i
     for i in range(n):
-        walker = walkers[n_kept] = walkers[i]
-        node = nodes + reached[walker.entry]
-        lead = read_feature(tables, node, walker.row, walker.col) - node.threshold
-        margins[walker.entry] = min(margins[walker.entry] + abs(2 * lead + 1), most)
-        reached[walker.entry] = (&node.left)[lead >= 0]
-        n_kept += reached[walker.entry] >= 0
+        node = nodes + walkers.nodes[i]
+        left[i], right[i] = node.left, node.right
+        thresholds[i], types[i] = node.threshold, node.feature_type
+    for i in range(n):
+        node, row, col = nodes + walkers.nodes[i], walkers.rows[i], walkers.cols[i]
+        addresses[0][i] = locate(open_probe(tables, node.a), row, col)
+        addresses[1][i] = locate(open_probe(tables, node.b), row, col)
+    for i in range(n):
+        a[i], b[i] = addresses[0][i][0], addresses[1][i][0]
+    for i in range(n):
+        lead = combine(types[i], a[i], b[i]) - thresholds[i]
+        walkers.margins[i] = min(walkers.margins[i] + abs(2 * lead + 1), most)
+        walkers.nodes[i] = right[i] ^ ((left[i] ^ right[i]) & (lead >> 31))
+        signs |= walkers.nodes[i]
+    return signs >= 0
+
+
+cdef Py_ssize_t retire(
+    Walkers* walkers, Py_ssize_t n, int32_t* leaves, int32_t* margins
+) noexcept nogil:
+    """Write the results of the walkers at a leaf. Keep the others, and count them."""
+    cdef int32_t kept[MAX_WALKERS]
+    cdef Py_ssize_t i, k, n_kept = 0
+    for i in range(n):
+        kept[n_kept] = i
+        n_kept += walkers.nodes[i] >= 0
+    for i in range(n):
+        leaves[walkers.entries[i]] = ~walkers.nodes[i]
+        margins[walkers.entries[i]] = walkers.margins[i]
+    for k in range(n_kept):
+        i = kept[k]
+        walkers.entries[k] = walkers.entries[i]
+        walkers.rows[k], walkers.cols[k] = walkers.rows[i], walkers.cols[i]
+        walkers.nodes[k], walkers.margins[k] = walkers.nodes[i], walkers.margins[i]
     return n_kept

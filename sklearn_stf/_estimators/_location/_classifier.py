@@ -1,11 +1,11 @@
 """The forest that tells where a photo was taken."""
 
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import hstack
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.metaestimators import available_if
@@ -13,21 +13,16 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data import Images, check_images
-from ..._features import UNSHIFTED, GridBoxes, ImageGrid
+from ..._features import GridBoxes, ImageGrid
 from ..._trees import encode_feature_types
-from ..._utils import Interval, StrOptions, batches, check_result_size, thread_map
+from ..._utils import Interval, StrOptions, check_result_size
 from .._base import ImageEstimatorMixin, atomic_fit
 from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, up_to
-from .._whole_images import check_nodes, describe_nodes, grid_samples, scan_planes
-from ._contrast import ContrastNormalizer
-from ._detail import DetailGauge
-from ._gallery import Gallery
-from ._matcher import CellMatcher
-from ._panning import JITTERS, Panning
-from ._training import CHUNK, References, fill_leaves, grow_forest
-from ._votes import MAX_PLACES, Tally, Voters, Votes
-
-TINY = 1e-300  # in place of no vote at all, which has no logarithm
+from .._whole_images import describe_nodes, scan_planes
+from ._recognizer import Recognizer
+from ._reserve import Reserve
+from ._training import CHUNK
+from ._votes import MAX_PLACES
 
 
 class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -39,8 +34,10 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
     Parameters
     ----------
-    n_estimators : int, default=4000
-        The number of trees. More are more accurate, and cost time in proportion.
+    n_estimators : int or "auto", default="auto"
+        The number of trees. More are more accurate, and cost time in proportion. "auto"
+        is 4,000, or fewer for under 125 images if their places are reordered; see
+        ``augment``.
     max_depth : int, "auto" or None, default="auto"
         The depth of a tree. None grows it until its leaves are pure. "auto" is 4, and
         one more beyond 256 places, 1,024 and so on, so that a leaf names few.
@@ -121,7 +118,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
     """
 
     _parameter_constraints: ClassVar[dict] = {
-        "n_estimators": [up_to(2**20)],
+        "n_estimators": [up_to(2**20), AUTO],
         "max_depth": [up_to(2**30), AUTO, None],
         "radius": RADIUS,
         "window": [Interval(Real, 0, 1, closed="right")],
@@ -136,17 +133,12 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         "random_state": ["random_state"],
     }
     classes_: np.ndarray
-    _grid: ImageGrid
-    _normalizer: ContrastNormalizer | None
-    _detail: DetailGauge | None
-    _gallery: Gallery | None
-    _matcher: CellMatcher | None
-    _panning: Panning | None
-    _votes: Votes
+    _recognizer: Recognizer
+    _reserve: Reserve | None
 
     def __init__(
         self,
-        n_estimators: int = 4000,
+        n_estimators: int | str = "auto",
         *,
         max_depth: int | str | None = "auto",
         radius: int | float = 0.06,
@@ -230,36 +222,18 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         boxes = GridBoxes.plan(self.radius)
         images = self._check_fit_images(check_images(X).thin(boxes.thinning))
         self.classes_, places = _encode_places(y, len(images))
-        # Each place has at least a vote of four bytes in each tree.
-        check_result_size((len(self.classes_), self.n_estimators), "i4", "the votes")
-        self._grid = grid = ImageGrid.learn(images, boxes)
-        planes = self._read_planes(images)
-        # A table's one pixel has neither surroundings nor room to move.
-        self._normalizer = self._detail = self._gallery = self._matcher = None
-        if self.normalize and grid.side > 1:
-            self._normalizer = ContrastNormalizer.learn(planes)
-            self._detail = DetailGauge.learn(planes, self._normalizer.channels)
-            self._matcher = CellMatcher.learn(planes, places)
-            self._normalize_in_place(planes)
-            self._gallery = Gallery.learn(planes, places)
-        self._panning = Panning() if self.augment and grid.side > 1 else None
-        references = References(grid, planes, places, self._shifts)
-        every = np.arange(self.n_features_in_)
-        channels = self._normalizer.channels if self._normalizer else every
-        forest = grow_forest(references, channels, self)
-        voters = Voters(forest, self.voting == "margin")
-        tallies = fill_leaves(voters, references, Tally.pack, self.n_jobs)
-        del planes, references  # before the fit's peak of memory
-        self._votes = Votes.weigh(voters, tallies)
+        grid = ImageGrid.learn(images, boxes)
+        self._learn(grid, self._read_planes(images, grid), places)
         return self
 
     @available_if(lambda self: self.voting == "margin")
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Add places, or images of known ones, without growing the trees again.
+        """Add places, or images of known ones, to the leaves of the trees.
 
-        On a forest that is not fitted this is `fit`. The trees learn only then, so
-        begin with varied images of many places. A place that is given again is
-        recognised by whichever call's images match best. It needs ``voting="margin"``.
+        On a forest that is not fitted this is `fit`. Trees that were grown on fewer
+        than 256 images are grown anew once there are half as many again. A place that
+        is given again is recognised by whichever call's images match best. It needs
+        ``voting="margin"``.
 
         Parameters
         ----------
@@ -279,49 +253,42 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             return self.fit(X, y)
         images = self._check_predict_images(X)
         names, places = _encode_places(y, len(images))
-        votes, gallery = self._votes, self._gallery
-        if votes.gain is None or not len(votes.voters.forest.nodes):
+        known = unique_labels(self.classes_, names)  # which refuses mixed kinds
+        old, new = known.searchsorted(self.classes_), known.searchsorted(names)[places]
+        recognizer, votes = self._recognizer, self._recognizer.votes
+        planes = self._read_planes(images, recognizer.grid)
+        reserve = self._reserve and self._reserve.add(planes, old, new)
+        can_add = votes.gain is not None and len(votes.voters.forest.nodes) > 0
+        if reserve and (reserve.is_due or not can_add):
+            self._validate_params()
+            self._learn(recognizer.grid, reserve.planes, reserve.places)
+        elif can_add:
+            self._recognizer = recognizer.add(planes, old, new, self.n_jobs)
+            self._reserve = reserve
+        else:
             raise ValueError(
                 "Cannot add to a forest that has no splits, as after a fit on one "
                 "place, or that was fitted with voting='soft' or by an earlier "
                 "release. Fit it on all the images."
             )
-        known = unique_labels(self.classes_, names)  # which refuses mixed kinds
-        old, new = np.searchsorted(known, self.classes_), np.searchsorted(known, names)
-        planes = self._read_planes(images)
-        matcher = self._matcher and self._matcher.add(planes, old, new[places])
-        self._normalize_in_place(planes)
-        references = References(self._grid, planes, places, self._shifts)
-        tallies = fill_leaves(votes.voters, references, lambda t: t, self.n_jobs)
-        votes = votes.add(hstack(tallies, format="csr"), old, new)
-        gallery = gallery and gallery.add(planes, old, new[places])
-        self.classes_, self._votes, self._gallery = known, votes, gallery
-        self._matcher = matcher
+        self.classes_ = known
         return self
 
-    @property
-    def _shifts(self) -> np.ndarray:
-        return JITTERS if self._panning else UNSHIFTED
+    def _learn(self, grid: ImageGrid, planes: np.ndarray, places: np.ndarray) -> None:
+        reserve = Reserve.keep(planes, places) if self.voting == "margin" else None
+        self._recognizer = Recognizer.learn(grid, planes, places, self)
+        self._reserve = reserve
 
-    def _read_planes(self, images: Images) -> np.ndarray:
-        shape = self._grid.planes_shape(len(images), self.n_features_in_)
+    def _read_planes(self, images: Images, grid: ImageGrid) -> np.ndarray:
+        shape = grid.planes_shape(len(images), self.n_features_in_)
         check_result_size(shape, np.uint8, "the images' box means")
         planes = np.empty(shape, np.uint8)
 
         def store(chunk: np.ndarray, which: slice) -> None:
             planes[:, which] = chunk
 
-        scan_planes(store, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
+        scan_planes(store, grid, images, self.value_range_, self.n_jobs, CHUNK)
         return planes
-
-    def _normalize_in_place(self, planes: np.ndarray) -> None:
-        def normalize(which: slice) -> None:
-            planes[:, which] = self._normalize(planes[:, which])
-
-        thread_map(normalize, batches(planes.shape[1], CHUNK), self.n_jobs)
-
-    def _normalize(self, planes: np.ndarray) -> np.ndarray:
-        return self._normalizer(planes) if self._normalizer else planes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each place.
@@ -343,37 +310,19 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         images = self._check_predict_images(X)
         shape = len(images), len(self.classes_)
         check_result_size(shape, np.float64, "the probabilities")
-        proba = np.empty(shape)
-
-        def fill(planes: np.ndarray, which: slice) -> None:
-            normalized = self._normalize(planes)
-            scores = self._poll(normalized)
-            if self._gallery and self._panning and self._votes.voters.by_margin:
-                scores = self._gallery.rerank(normalized, scores)
-            if self._matcher:
-                scores = self._matcher.rerank(planes, scores)
-            scores -= scores.max(axis=1, keepdims=True)
-            odds = np.exp(self._trust(planes)[:, None] * scores)
-            if self._normalizer:  # which would make a pattern of the background
-                odds[(planes == planes[:, :, :1, :1]).all(axis=(0, 2, 3, 4))] = 1
-            proba[which] = odds / odds.sum(axis=1, keepdims=True)
-
-        scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
-        return proba
+        return self._answer(self._recognizer.probabilities, images, np.empty(shape))
 
     def _check_predict_images(self, X: Any) -> Images:
-        return super()._check_predict_images(X).thin(self._grid.boxes.thinning)
+        images = super()._check_predict_images(X)
+        return images.thin(self._recognizer.grid.boxes.thinning)
 
-    def _trust(self, planes: np.ndarray) -> np.ndarray:
-        return self._detail(planes) if self._detail else np.ones(planes.shape[1])
+    def _answer(self, ask: Callable, images: Images, out: np.ndarray) -> np.ndarray:
+        def fill(planes: np.ndarray, which: slice) -> None:
+            out[which] = ask(planes)
 
-    def _poll(self, planes: np.ndarray) -> np.ndarray:
-        """Return the log-odds that the trees give each place."""
-        if self._panning:
-            votes = self._panning.poll(self._votes, self._grid, planes)
-        else:
-            votes = self._votes.poll(grid_samples(self._grid, planes))
-        return self._votes.sharpness * np.log(votes + TINY)
+        grid = self._recognizer.grid
+        scan_planes(fill, grid, images, self.value_range_, self.n_jobs, CHUNK)
+        return out
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the likeliest place.
@@ -395,7 +344,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         """Tell how familiar each photo is, to reject those of unknown places.
 
         The score is the correlation of the photo with the closest training image of
-        the trees' first place, after aligning each quarter of the frame. It is near
+        its likeliest place, after aligning each quarter of the frame. It is near
         1 for a training image, and near 0 for a blank frame or noise. It depends little
         on the number of places.
 
@@ -410,21 +359,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             Higher means known. A forest without ``normalize``, or of a table, keeps no
             images to compare with, and returns its largest probability.
         """
-        check_is_fitted(self)
-        if (gallery := self._gallery) is None:
-            return self.predict_proba(X).max(axis=1)
         images = self._check_predict_images(X)
-        scores = np.empty(len(images))
-
-        def fill(planes: np.ndarray, which: slice) -> None:
-            normalized = self._normalize(planes)
-            likeliest = self._poll(normalized).argmax(axis=1)
-            scores[which] = gallery.likeness(normalized, likeliest) * self._trust(
-                planes
-            )
-
-        scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
-        return scores
+        return self._answer(self._recognizer.familiarity, images, np.empty(len(images)))
 
     def describe_splits(self) -> pd.DataFrame:
         """Tell which boxes, maps and feature types the trees chose.
@@ -440,24 +376,20 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             radius has the unit of the parameter.
         """
         check_is_fitted(self)
-        forest = self._votes.voters.forest
-        splits = describe_nodes(self._grid, forest.nodes)
+        forest = self._recognizer.votes.voters.forest
+        splits = describe_nodes(self._recognizer.grid, forest.nodes)
         splits.insert(0, "tree", forest.node_trees)
         gains = forest.nodes["gain"].astype(float)
         return splits.assign(importance=gains / gains.sum())
 
     def _check_fitted_state(self) -> None:
-        n_channels = self.value_range_.n_channels
-        check_nodes(self._grid, self._votes.voters.forest.nodes, n_channels)
-        shape, n_places = self._grid.planes_shape(1, n_channels), self._votes.n_places
-        if (
-            self.classes_.shape != (n_places,)
-            or (self._normalizer and self._normalizer.background.shape != shape)
-            or (self._detail and len(self._detail.weights) != n_channels)
-            or (self._gallery and not self._gallery.fits(shape[2:], n_places))
-            or (self._matcher and not self._matcher.fits(n_channels, n_places))
+        n_channels, n_places = self.value_range_.n_channels, self.classes_.size
+        self._recognizer.check(n_channels, n_places)
+        shape = self._recognizer.grid.planes_shape(1, n_channels)
+        if self.classes_.ndim != 1 or not (
+            self._reserve is None or self._reserve.fits(shape, n_places)
         ):
-            raise ValueError("The places or the background do not fit the trees.")
+            raise ValueError("The places or their images do not fit the trees.")
 
 
 def _encode_places(y: Any, n_images: int) -> tuple[np.ndarray, np.ndarray]:

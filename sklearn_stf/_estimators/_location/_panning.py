@@ -1,5 +1,7 @@
 """Trying a query as if the camera had pointed a little elsewhere."""
 
+from typing import Self
+
 import numpy as np
 
 from ..._features import ImageGrid
@@ -11,23 +13,39 @@ from ._votes import Votes
 # they tilt. Training images are jittered to cover the gaps between those of queries.
 PANS = (*((0, n / 20) for n in (-1, 1, -2, 2, -3, 3, -4, 4)), (-0.08, 0), (0.08, 0))
 JITTERS = np.array([(0, 0), (-0.04, 0), (0.04, 0), (0, -0.025), (0, 0.025)])
+N_SCOUTS = 256  # trees that are enough to put a panned query's place on a shortlist
 
 
 class Panning(Record):
+    """Scouts try all pans. With ``follow``, all trees then try the best of them."""
+
     pans: tuple[tuple[float, ...], ...] = PANS
-    scout_step: int = 6  # one tree in so many tries all pans, and chooses for the rest
+    scout_step: int = 6  # one tree in so many is a scout
     trust: float = 0.85  # a panned query has more chances to match by luck
+    follow: bool = True
 
     def _is_valid(self) -> bool:
         return np.shape(self.pans)[1:] == (2,) and np.abs(self.pans).max() <= 1
 
+    @classmethod
+    def for_shortlist(cls, n_trees: int) -> Self:
+        step = max(round(n_trees / N_SCOUTS), 1)
+        # The fewer of the trees that scout, the more of their lead is luck.
+        return cls(scout_step=step, trust=cls.trust / step**0.25, follow=False)
+
     def poll(self, votes: Votes, grid: ImageGrid, planes: np.ndarray) -> np.ndarray:
-        """Return each place's votes for each image, as it is or at its best pan."""
+        """Return each place's votes for each image, as it is or panned."""
         samples = grid_samples(grid, planes, shifts=np.array([(0, 0), *self.pans]))
         numbers = np.arange(samples.size).reshape(-1, 1 + len(self.pans))
         plain, others = numbers[:, 0], numbers[:, 1:]
         scouts = slice(None, None, self.scout_step)
-        peaks = votes.poll(samples.take(others.ravel()), scouts).max(axis=1)
-        best = others[:, 0] + peaks.reshape(others.shape).argmax(axis=1)
-        both = votes.poll(samples.take(np.concatenate([plain, best])))
-        return np.maximum(both[: len(plain)], 1 + self.trust * (both[len(plain) :] - 1))
+        scouted = votes.poll(samples.take(others.ravel()), scouts)
+        scouted = scouted.reshape(*others.shape, -1)
+        if self.follow:
+            best = others[:, 0] + scouted.max(axis=2).argmax(axis=1)
+            panned = votes.poll(samples.take(best))
+        else:
+            panned = scouted.max(axis=1)
+        return np.maximum(
+            votes.poll(samples.take(plain)), 1 + self.trust * (panned - 1)
+        )

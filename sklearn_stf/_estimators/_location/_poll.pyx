@@ -8,6 +8,12 @@ cdef enum:
     BATCH = 64  # leaves
     LINE = 32  # entries in a cache line
 
+# A leaf that a sample has reached.
+cdef struct Ballot:
+    int32_t leaf
+    int32_t strength
+    int64_t* totals
+
 
 def add_votes(
     const int32_t[:, ::1] leaves,
@@ -23,33 +29,44 @@ def add_votes(
     """
     total_array = np.zeros((leaves.shape[1], n_places), np.int64)
     cdef int64_t[:, ::1] totals = total_array
-    cdef Py_ssize_t first, last, tree, i, k, leaf
-    cdef Py_ssize_t n_trees = leaves.shape[0], n = leaves.shape[1]
-    cdef volatile int64_t _touched
+    cdef Py_ssize_t tree, i, n = 0
+    cdef Ballot ballots[BATCH]
     with nogil:
-        last = 0
-        while last < n_trees:
-            first, last = last, min(last + 1 + BATCH // (n + 1), n_trees)
-            # A short loop has many leaves on their way from memory at once.
-            for tree in range(first, last):
-                for i in range(n):
-                    _touched = starts[leaves[tree, i]]
-            for tree in range(first, last):
-                for i in range(n):
-                    k, leaf = starts[leaves[tree, i]], leaves[tree, i]
-                    while k < starts[leaf + 1]:
-                        _touched, k = places[k] + weights[k], k + LINE
-            for tree in range(first, last):
-                for i in range(n):
-                    leaf = leaves[tree, i]
-                    add_leaf(
-                        &places[0] + starts[leaf],
-                        &weights[0] + starts[leaf],
-                        starts[leaf + 1] - starts[leaf],
-                        strengths[tree, i],
-                        &totals[i, 0],
-                    )
+        for tree in range(leaves.shape[0]):
+            for i in range(leaves.shape[1]):
+                ballots[n] = Ballot(leaves[tree, i], strengths[tree, i], &totals[i, 0])
+                n += strengths[tree, i] > 0
+                if n == BATCH:
+                    count(ballots, n, &starts[0], &places[0], &weights[0])
+                    n = 0
+        count(ballots, n, &starts[0], &places[0], &weights[0])
     return total_array
+
+
+cdef void count(
+    const Ballot* ballots,
+    Py_ssize_t n,
+    const int64_t* starts,
+    const uint16_t* places,
+    const uint16_t* weights,
+) noexcept nogil:
+    cdef int64_t firsts[BATCH]
+    cdef int64_t sizes[BATCH]
+    cdef Py_ssize_t i, k
+    cdef volatile int64_t _touched
+    # A short loop has many leaves on their way from memory at once.
+    for i in range(n):
+        firsts[i] = starts[ballots[i].leaf]
+        sizes[i] = starts[ballots[i].leaf + 1] - firsts[i]
+    for i in range(n):
+        k = firsts[i]
+        while k < firsts[i] + sizes[i]:
+            _touched, k = places[k] + weights[k], k + LINE
+    for i in range(n):
+        k = firsts[i]
+        add_leaf(
+            places + k, weights + k, sizes[i], ballots[i].strength, ballots[i].totals
+        )
 
 
 cdef inline void add_leaf(

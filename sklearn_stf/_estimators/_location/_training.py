@@ -17,8 +17,10 @@ from .._sampling import count_samples
 from .._whole_images import grid_samples
 from ._votes import Voters
 
-MAX_WINDOWS = 256  # further trees share a window and its images, which saves set-up
+N_TREES, TREES_AN_IMAGE = 4000, 32
+N_WINDOWS = 32, 256  # further trees share a window and its images, which saves set-up
 MIN_DEPTH = 4  # a shallower tree's leaves would each name too many places
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 CHUNK = 32  # images whose planes stay in cache while all trees read them
 
 
@@ -31,7 +33,16 @@ class References(NamedTuple):
     shifts: np.ndarray
 
 
-def grow_forest(references: References, channels: np.ndarray, params: Any) -> Forest:
+def count_trees(n_estimators: int | str, n_images: int, is_checked: bool) -> int:
+    """Resolve "auto". A shortlist that ``is_checked`` among few images needs few."""
+    if not isinstance(n_estimators, str):
+        return n_estimators
+    return min(TREES_AN_IMAGE * max(n_images, 8), N_TREES) if is_checked else N_TREES
+
+
+def grow_forest(
+    references: References, channels: np.ndarray, n_trees: int, params: Any
+) -> Forest:
     """Grow the trees in groups, each on one window of a few images."""
     grid, planes, places, shifts = references
     by_place = np.argsort(places, kind="stable")
@@ -42,10 +53,10 @@ def grow_forest(references: References, channels: np.ndarray, params: Any) -> Fo
         depth = max(MIN_DEPTH, math.ceil(math.log2(places.max() + 1) / 2))
 
     rng = np.random.default_rng(draw_seed(params.random_state))
-    sizes = np.bincount(np.arange(params.n_estimators) % MAX_WINDOWS)
+    sizes = np.bincount(np.arange(n_trees) % np.clip(4 * len(places), *N_WINDOWS))
     # Drawing the corners themselves would leave few windows on the borders.
     span = max(round(params.window * grid.side), min(2, grid.side))
-    centres = rng.integers(grid.side, size=(len(sizes), 2))
+    centres = (grid.side * _scatter(len(sizes), rng)).astype(int)
     corners = (centres - span // 2).clip(0, grid.side - span)
     subsets = [rng.choice(len(places), n_drawn, replace=False) for _ in sizes]
     seeds, ranges = rng.integers(2**63, size=len(sizes)), grid.slot_ranges(span)
@@ -74,6 +85,11 @@ def grow_forest(references: References, channels: np.ndarray, params: Any) -> Fo
         probes["row_slot"] += origins[:, 0]
         probes["col_slot"] += origins[:, 1]
     return Forest(nodes, forest.roots)
+
+
+def _scatter(n: int, rng: np.random.Generator) -> np.ndarray:
+    """Cover the unit square evenly: clumps would let one region outvote the rest."""
+    return (rng.random(2) + np.arange(n)[:, None] * [1 / n, GOLDEN_RATIO]) % 1
 
 
 def fill_leaves(

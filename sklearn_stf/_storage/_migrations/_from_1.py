@@ -91,12 +91,8 @@ def _take_state(name: str, attributes: Fields) -> Fields:
             state |= take("estimator_", "side_estimator_")
             state |= {"_method": _layout_method(), "_gradients": _oriented_gradients()}
         case "LocationForestClassifier":
-            state |= take("classes_", "_normalizer", "_votes")
-            state |= {"_detail": None, "_gallery": None, "_matcher": None}
-            state["_grid"] = attributes.pop("_frame")
-            state["_panning"] = (
-                _panning() if _scalar(attributes.pop("_augmented")) else None
-            )
+            state |= take("classes_")
+            state |= {"_recognizer": _recognizer(attributes), "_reserve": None}
         case "RandomPixelPairFeatures":
             state |= take("_pairs") | {"_grid": attributes.pop("_frame")}
         case "PixelClassifier":
@@ -215,9 +211,21 @@ def _votes(old: Fields) -> Fields:
     )
 
 
-def _panning() -> Fields:
+def _recognizer(attributes: Fields) -> Fields:
     pans = [(0, n / 20) for n in (-1, 1, -2, 2, -3, 3, -4, 4)] + [(-0.08, 0), (0.08, 0)]
-    return _record("Panning", pans=_tuple(map(_tuple, pans)), scout_step=6, trust=0.85)
+    panning = _record(
+        "Panning", pans=_tuple(map(_tuple, pans)), scout_step=6, trust=0.85, follow=True
+    )
+    return _record(
+        "Recognizer",
+        grid=attributes.pop("_frame"),
+        votes=attributes.pop("_votes"),
+        normalizer=attributes.pop("_normalizer"),
+        detail=None,
+        gallery=None,
+        matcher=None,
+        panning=panning if _scalar(attributes.pop("_augmented")) else None,
+    )
 
 
 def _refinement(is_rgb: bool) -> Fields:
@@ -318,6 +326,6 @@ RECORDS: dict[str, Callable[[Fields], Fields]] = {
         fill_reach=48,
         fill_level=128,
     ),
-    "Voters": lambda old: _record("Voters", **old),
+    "Voters": lambda old: _record("Voters", **old, firm_only=False),
     "Votes": _votes,
 }
