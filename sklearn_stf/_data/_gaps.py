@@ -43,6 +43,8 @@ def is_chunked(array: Any) -> bool:
 
 def as_array(values: Any) -> np.ndarray:
     """Convert like `numpy.asarray`, which would silently drop a mask."""
+    if type(values) is np.ndarray:
+        return values
     if is_chunked(values):
         shape = np.nan_to_num(values.shape)  # Dask may not know it yet
         check_result_size(shape.tolist(), values.dtype, "an array that is read whole")

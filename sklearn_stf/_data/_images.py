@@ -90,7 +90,7 @@ class Images(Items[Source]):
     def thin(self, steps: Steps) -> "Images":
         """Read only the middle pixel of each block of ``steps(shape)``."""
         thinned = Images(self._items, self.given, self.is_table)
-        thinned._steps = steps
+        thinned._steps, thinned._shapes = steps, self._shapes
         if self.stack is not None:
             thinned.stack = self.stack[:, *_lattice(steps(self.full_shape(0)))]
         return thinned
@@ -134,12 +134,23 @@ class Images(Items[Source]):
         return item
 
     def _read(self, i: int, keep_alpha: bool = False) -> Source:
-        source = self._open(i, keep_alpha)
+        is_held = self._is_held(i)
+        if is_held and i in self._shapes:  # so it has been checked
+            source = Source.of(self._items[i], self.n_axes)
+        else:
+            source = self._open(i, keep_alpha)
         if self._steps is not None:
             return Source.of(source.fetch(_lattice(self._steps(source.shape))))
+        if is_held:
+            return source
         # What fits is read once, however many regions are then asked for.
         fits = source.nbytes <= spare_bytes() and source.known is None
         return source.holding(source.read()) if fits else source
+
+    def _is_held(self, i: int) -> bool:
+        """Tell a plain array in memory, which costs nothing to read."""
+        items = self._items
+        return not isinstance(items, ImageSequence) and type(items[i]) is np.ndarray
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self  # `map_lazily` has copied what could change

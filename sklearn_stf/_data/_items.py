@@ -18,7 +18,7 @@ Item = TypeVar("Item", bound=np.ndarray | Source | None)
 
 
 def is_path(item: object) -> TypeGuard[str | os.PathLike]:
-    return isinstance(item, str | os.PathLike)
+    return type(item) is not np.ndarray and isinstance(item, str | os.PathLike)
 
 
 def is_absent(item: Any) -> bool:

@@ -36,6 +36,8 @@ class Source:
         """Wrap anything that can be sliced, with or without an axis of channels."""
         shape, n = array.shape[:n_axes], math.prod(array.shape[n_axes:])
         channels = (..., None) if array.ndim == n_axes else ...
+        if type(array) is np.ndarray:  # which has no mask, and declares nothing
+            return cls(shape, n, array.dtype, array[channels].__getitem__)
 
         def fetch(key: tuple[slice, ...]) -> np.ndarray:
             part = as_array(array[key])[channels]
@@ -55,7 +57,8 @@ class Source:
 
     def holding(self, pixels: np.ndarray) -> "Source":
         """Return the same image, as an array that has been read."""
-        return replace(Source.of(pixels, len(self.shape)), spacing=self.spacing)
+        source = Source.of(pixels, len(self.shape))
+        return replace(source, spacing=self.spacing) if self.spacing else source
 
     def placed(self, start: Shape, shape: Shape) -> Self:
         """Take this as the part, from ``start`` on, of an image of ``shape``."""
@@ -78,7 +81,7 @@ class Source:
 
     def read(self, region: Region | None = None) -> np.ndarray:
         """Return the pixels of a region, by default all. They may be a view."""
-        return self.fetch((region or Region.whole(self.shape)).slices)
+        return self.fetch(region.slices if region else _whole(self.shape))
 
     def with_channels(self, channels: list[int]) -> Self:
         """Pick channels, or repeat them."""
@@ -104,6 +107,11 @@ class Source:
     def missing(self, region: Region | None = None) -> np.ndarray | None:
         """Return `missing_pixels`, reading nothing if the dtype cannot hold any."""
         return missing_pixels(self.read(region)) if self.may_have_gaps else None
+
+
+@lru_cache(maxsize=32)
+def _whole(shape: Shape) -> tuple[slice, ...]:
+    return Region.whole(shape).slices
 
 
 def as_pixels(image: Any) -> Any:

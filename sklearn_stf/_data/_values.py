@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import compress
 from typing import Self
 
@@ -161,11 +161,8 @@ class ValueRange(Record):
             raise ValueError(f"Expected {self.n_channels} channels, got {array.shape}.")
         if isinstance(array, np.ma.MaskedArray):  # the gaps get filled in, in a copy
             return self.to_bytes(np.asarray(array))[0].copy(), missing_pixels(array)
-        factor = _factor(_kind(array.dtype), self.kind)
-        low, gain = self.low / factor, 255 * factor / (self.high - self.low)
-        if array.size == 0 or (
-            array.dtype == np.uint8 and not (low.any() or self.curved or any(gain != 1))
-        ):
+        low, gain, is_identity = _scaling(self, array.dtype)
+        if array.size == 0 or is_identity:
             return np.ascontiguousarray(array, dtype=np.uint8), None
 
         dtype, width = _kernel_dtype(array.dtype), np.atleast_2d(array).shape[-2]
@@ -252,6 +249,19 @@ def _glance(images: Images, kind: str, i: int) -> np.ndarray:
     return np.multiply(medians, _factor(_kind(image.dtype), kind))
 
 
+@lru_cache(maxsize=32)
+def _scaling(
+    value_range: ValueRange, dtype: np.dtype
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return each channel's offset and gain, and whether values stay as they are."""
+    low, high = value_range.low, value_range.high
+    factor = _factor(_kind(dtype), value_range.kind)
+    low, gain = low / factor, 255 * factor / (high - low)
+    is_changed = low.any() or value_range.curved or any(gain != 1)
+    return low, gain, dtype == np.uint8 and not is_changed
+
+
+@cache  # NumPy spells out a dtype's name anew each time
 def _kind(dtype: np.dtype) -> str:
     if dtype.kind == "f":
         return "float"

@@ -96,7 +96,8 @@ class ImageEstimatorMixin:
 
     def _check_predict_images(self, X: Any) -> Images:
         """Validate ``X``. Each image's channels and scale are checked on reading it."""
-        check_is_fitted(self)
+        if not hasattr(self, "value_range_"):  # the check itself builds all the tags
+            check_is_fitted(self)
         images = check_images(X, self._takes_tables, self._n_axes)
         self._check_feature_names(images, reset=False)
         if images.is_table and (found := images[0].n_channels) != self.n_features_in_:

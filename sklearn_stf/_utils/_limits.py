@@ -30,7 +30,8 @@ def memory_size() -> float:
 
 def check_result_size(shape: int | Sequence[int], dtype: DTypeLike, what: str) -> None:
     """Raise `MemoryError` if an array, described by ``what``, cannot fit in memory."""
-    size = math.prod(map(int, np.ravel(shape))) * np.dtype(dtype).itemsize
+    sides = shape if isinstance(shape, tuple | list) else np.ravel(shape)
+    size = math.prod(map(int, sides)) * np.dtype(dtype).itemsize
     if size > memory_size():
         raise MemoryError(
             f"Cannot hold {what}: it would take {size / 1e9:,.1f} GB, and there are "
