@@ -45,6 +45,29 @@ def test_chunks_lists_and_threads_give_the_same_table():
     assert_array_equal(model.transform(list(patches[::300])), table[::300])
 
 
+@pytest.mark.parametrize("radius", [0, 3, 0.07, 0.4, 1000])
+@pytest.mark.parametrize("n_channels", [1, 3, 4])
+def test_probed_boxes_are_those_of_whole_planes(radius, n_channels, monkeypatch):
+    rng = np.random.default_rng(0)
+    shapes = [(75, 131), (75, 131), (1, 1), (9, 200), (300, 2), (75, 131)]
+    images = [rng.integers(0, 256, (*shape, n_channels), np.uint8) for shape in shapes]
+    model = RandomPixelPairFeatures(radius=radius, random_state=0).fit(images[:1])
+    tables = []
+    for cost in 0, np.inf:
+        monkeypatch.setattr("sklearn_stf._estimators._pixel_pairs.BOX_COST", cost)
+        tables.append(model.transform(images))
+        tables.append(np.vstack([model.transform([image]) for image in images]))
+    assert_array_equal(tables[1:], tables[:-1])
+
+
+def test_a_damaged_probe_reads_no_pixel():
+    images = IMAGES.repeat(9, axis=1).repeat(9, axis=2)
+    model = RandomPixelPairFeatures(4, random_state=0).fit(images)
+    model._pairs["a"]["row_slot"][0] = 60_000
+    with pytest.raises(ValueError, match="does not exist"):
+        model.transform(images)
+
+
 def test_a_float_radius_follows_the_image_size():
     small = IMAGES[0].repeat(10, axis=0).repeat(10, axis=1)
     large = small.repeat(3, axis=0).repeat(3, axis=1)

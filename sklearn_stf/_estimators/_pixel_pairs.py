@@ -1,5 +1,7 @@
 """The forests' split features, drawn once, as a table for any estimator."""
 
+import math
+from functools import lru_cache
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -13,15 +15,24 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import check_images
+from .._data import Shape, check_images
 from .._features import GridBoxes, ImageGrid
 from .._trees import FEATURE_TYPES, NODE_DTYPE, encode_feature_types
 from .._utils import check_result_size
 from ._base import ImageEstimatorMixin, atomic_fit
+from ._pairs import SlotBoxes
 from ._params import FEATURE_TYPE, RADIUS, up_to
-from ._whole_images import check_nodes, describe_nodes, grid_samples, scan_planes
+from ._whole_images import (
+    Run,
+    as_stack,
+    check_nodes,
+    describe_nodes,
+    grid_samples,
+    scan_images,
+)
 
 CHUNK = 1024  # images whose features stay in cache
+BOX_COST = 8  # means among whole planes that take as long as one pair of boxes alone
 
 
 class RandomPixelPairFeatures(
@@ -158,11 +169,10 @@ class RandomPixelPairFeatures(
         check_result_size(shape, np.float32, "the features")
         table = np.empty(shape, np.float32)
 
-        def fill(planes: np.ndarray, which: slice) -> None:
-            features = grid_samples(self._grid, planes).features(self._pairs)
+        def fill(features: np.ndarray, which: slice) -> None:
             np.divide(features, np.float32(255), out=table[which])
 
-        scan_planes(fill, self._grid, images, self.value_range_, self.n_jobs, CHUNK)
+        scan_images(self._measure, fill, images, self.value_range_, self.n_jobs, CHUNK)
         return table
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
@@ -211,9 +221,23 @@ class RandomPixelPairFeatures(
         table = describe_nodes(self._grid, self._pairs)
         return table.set_axis(self.get_feature_names_out())
 
+    def _measure(self, run: Run, shape: Shape) -> np.ndarray:
+        """Average the probed boxes alone, unless they are many of all that exist."""
+        grid, pairs, n_channels = self._grid, self._pairs, self.n_features_in_
+        if BOX_COST * len(pairs) < math.prod(grid.planes_shape(1, n_channels)):
+            return _slot_boxes(grid, (*shape, n_channels)).features(run, pairs)
+        planes = grid.planes(as_stack(run), shape, self.n_jobs)
+        return grid_samples(grid, planes).features(pairs)
+
     @property
     def _n_features_out(self) -> int:
         return len(self._pairs)
 
     def _check_fitted_state(self) -> None:
         check_nodes(self._grid, self._pairs, self.value_range_.n_channels)
+
+
+@lru_cache(maxsize=32)
+def _slot_boxes(grid: ImageGrid, shape: Shape) -> SlotBoxes:
+    rows, cols = grid.slot_edges(shape[:2])
+    return SlotBoxes(rows, cols, shape)

@@ -1,6 +1,7 @@
 """Whole images as samples: box means on one small grid, and their addresses."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .._data import Images, Shape
 from .._utils import Record
 from ._neighborhood import radius_in_pixels
-from ._resampling import box_mean
+from ._resampling import box_mean, cell_edges
 from ._stack import Buffer
 
 MAX_CELLS = 1024  # of a grid, so that thousands of images take little memory
@@ -33,6 +34,10 @@ class GridBoxes(Record):
     def _is_valid(self) -> bool:
         shares = self.shares
         return 0 <= self.radius <= 2**30 and 0 < min(shares) <= max(shares) <= 1
+
+    def half_widths(self, shape: Shape) -> list[float]:
+        radius = radius_in_pixels(self.radius, shape)
+        return [share * radius + 0.5 for share in self.shares]
 
     def thinning(self, shape: Shape) -> list[int]:
         """Return the steps, down and across, at which an image need be read."""
@@ -83,16 +88,26 @@ class ImageGrid(Record):
     ) -> np.ndarray:
         """Average over each box uint8 images (n, H, W, C), thinned from ``shape``."""
         n, height, width, n_channels = stack.shape
-        radius = radius_in_pixels(self.boxes.radius, shape)
-        if radius == 0 and (height, width) == (self.height, self.width):
+        if self.boxes.radius == 0 and (height, width) == (self.height, self.width):
             return stack[None]
         steps = height / self.height, width / self.width
         planes = np.empty(self.planes_shape(n, n_channels), np.uint8)
-        for share, out in zip(self.boxes.shares, planes, strict=True):
-            half = share * radius + 0.5
+        for i, half in enumerate(self.boxes.half_widths(shape)):
             halves = half * (height / shape[0]), half * (width / shape[1])
-            box_mean(stack, steps, halves, out, n_jobs)
+            box_mean(stack, steps, halves, planes[i], n_jobs)
         return planes
+
+    def slot_edges(self, shape: Shape) -> list[np.ndarray]:
+        """Return the edges, down and across an image, of the boxes of `planes`.
+
+        Both have the shape (n_sizes, side, 2).
+        """
+        halves, edges = self.boxes.half_widths(shape), []
+        for size, n_cells in zip(shape, (self.height, self.width), strict=True):
+            cells = self.cells(np.arange(self.side), n_cells)
+            by_cell = [cell_edges(size, size / n_cells, half) for half in halves]
+            edges.append(np.take(by_cell, cells, axis=1))
+        return edges
 
     def address(
         self,
@@ -105,15 +120,12 @@ class ImageGrid(Record):
 
         Positions are counted from ``corner``. No plane is copied.
         """
-        n_sizes, n_images, height, width, n_channels = planes.shape
-        positions = np.arange(self.side)[:, None]
-        row_cells = self.cells(positions + corner[0], height, shifts[:, 0])
-        col_cells = self.cells(positions + corner[1], width, shifts[:, 1])
-        # Axes: box size, position, image, shift.
-        firsts = (np.arange(n_sizes)[:, None, None] * n_images + images) * height
-        row_table = (firsts[..., None] + row_cells[:, None]) * (width * n_channels)
-        row_table = row_table.reshape(n_sizes * self.side, -1)
-        col_table = np.tile(col_cells * n_channels, (n_sizes, 1))
+        height, width, n_channels = planes.shape[2:]
+        key = planes.shape, shifts.astype(float).tobytes(), tuple(corner)
+        rows, col_table = _address_first(self, *key)
+        # Axes: slot, image, shift.
+        row_table = rows[:, None] + (images * (height * width * n_channels))[:, None]
+        row_table = row_table.reshape(len(rows), -1)
         return Buffer(planes.reshape(-1), row_table, col_table, n_channels)
 
     def cells(
@@ -122,3 +134,18 @@ class ImageGrid(Record):
         """Return the cells at ``positions`` along an axis, stopping at its ends."""
         cells = ((positions + 0.5) / self.side + shift) * n_cells
         return np.minimum(np.maximum(cells, 0), n_cells - 1).astype(np.intp)
+
+
+@lru_cache(maxsize=32)
+def _address_first(
+    grid: ImageGrid, shape: Shape, shifts: bytes, corner: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return both tables, (n_slots, n_shifts), of the first image among some planes."""
+    n_sizes, n_images, height, width, n_channels = shape
+    down, across = np.frombuffer(shifts).reshape(-1, 2).T
+    positions = np.arange(grid.side)[:, None]
+    row_cells = grid.cells(positions + corner[0], height, down)
+    col_cells = grid.cells(positions + corner[1], width, across)
+    firsts = np.arange(n_sizes) * n_images * height
+    rows = np.vstack([first + row_cells for first in firsts]) * (width * n_channels)
+    return rows, np.tile(col_cells * n_channels, (n_sizes, 1))

@@ -37,19 +37,22 @@ def box_mean(
 ) -> np.ndarray:
     """Average uint8 images (..., H, W, C) over a box on each cell of ``steps``."""
     *batch, height, width, n_channels = images.shape
-    rows, cols = map(_cell_edges, (height, width), steps, half_widths)
+    rows, cols = map(cell_edges, (height, width), steps, half_widths)
     shape = (len(rows), len(cols), n_channels)
     if out is None:
         out = np.empty((*batch, *shape), np.uint8)
     flat = np.ascontiguousarray(images).reshape(-1, height, width, n_channels)
     into = out.reshape(-1, *shape)
-    runs = share_out(len(rows), count_threads(n_jobs, images.size / THREAD_VALUES))
+    if (n_threads := count_threads(n_jobs, images.size / THREAD_VALUES)) == 1:
+        mean_between(flat, rows, cols, into)
+        return out
+    runs = share_out(len(rows), n_threads)
     thread_map(lambda i: mean_between(flat, rows[i], cols, into[:, i]), runs, n_jobs)
     return out
 
 
 @lru_cache(maxsize=256)
-def _cell_edges(size: int, step: float, half_width: float) -> np.ndarray:
+def cell_edges(size: int, step: float, half_width: float) -> np.ndarray:
     return box_edges(cell_centres(size, step), half_width, size)
 
 

@@ -63,6 +63,25 @@ cdef class Samples:
     ) noexcept nogil
 
 
+cdef inline check_slots(
+    const Node[::1] nodes,
+    Py_ssize_t n_row_slots,
+    Py_ssize_t n_col_slots,
+    Py_ssize_t n_channels,
+):
+    cdef Node node
+    cdef Py_ssize_t j
+    for j in range(nodes.shape[0]):
+        node = nodes[j]
+        if not (
+            max(node.a.row_slot, node.b.row_slot) < n_row_slots
+            and max(node.a.col_slot, node.b.col_slot) < n_col_slots
+            and max(node.a.channel, node.b.channel) < n_channels
+            and node.feature_type < N_FEATURE_TYPES
+        ):
+            raise ValueError("The model is damaged: a plane does not exist.")
+
+
 cdef inline int16_t combine(int feature_type, int16_t a, int16_t b) noexcept nogil:
     # Arithmetic in place of branches, for walkers, whose types are unpredictable.
     cdef int16_t total = a + <int16_t>(SIGNS >> 2 * feature_type & 3) * b - b

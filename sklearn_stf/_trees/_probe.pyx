@@ -54,15 +54,16 @@ cdef class Samples:
         for array, row_table, col_table, n_planes in buffers:
             is_flat = array.ndim == 1
             gap, size = (1, len(array) - n_planes) if is_flat else (array.shape[1],) * 2
-            spare = size - int(row_table.max()) - int(col_table.max())
+            data, down, across = array.reshape(-1), row_table, col_table
+            last_row, last_col = last_address(down), last_address(across)
+            spare = size - last_row - last_col
             if (
                 (row_table.shape, col_table.shape) != shapes
-                or min(n_planes - 1, row_table.min(), col_table.min()) < 0
+                or min(n_planes - 1, last_row, last_col) < 0
                 or spare < (0 if is_flat else MIN_SPARE)
                 or not (is_flat or len(array) == n_planes)
             ):
                 raise ValueError("The address tables do not fit their planes.")
-            data, down, across = array.reshape(-1), row_table, col_table
             self.is_planar &= not is_flat and is_adjacent(across)
             for k in range(n_planes):
                 planes[channel] = Reader(&data[k * gap], &down[0, 0], &across[0, 0])
@@ -94,17 +95,7 @@ cdef class Samples:
         return self.at(np.asarray(self.rows)[index], np.asarray(self.cols)[index])
 
     cdef check(self, const Node[::1] nodes):
-        cdef Node node
-        cdef Py_ssize_t j
-        for j in range(nodes.shape[0]):
-            node = nodes[j]
-            if not (
-                max(node.a.row_slot, node.b.row_slot) < self.n_row_slots
-                and max(node.a.col_slot, node.b.col_slot) < self.n_col_slots
-                and max(node.a.channel, node.b.channel) < self.n_channels
-                and node.feature_type < N_FEATURE_TYPES
-            ):
-                raise ValueError("The model is damaged: a plane does not exist.")
+        check_slots(nodes, self.n_row_slots, self.n_col_slots, self.n_channels)
 
     cdef void read(
         self, const Node* node, Py_ssize_t start, Py_ssize_t n, int16_t* out
@@ -198,6 +189,16 @@ cdef place(Samples samples, const int32_t[::1] rows, const int32_t[::1] cols):
     for i in range(rows.shape[0]):
         positions[i] = down[rows[i]] + across[cols[i]] - origin
     samples.positions = positions
+
+
+cdef Py_ssize_t last_address(const Py_ssize_t[:, ::1] table):
+    """Return the highest entry, or -1 if there is none or any is negative."""
+    cdef Py_ssize_t slot, i, last = -1, signs = 0
+    for slot in range(table.shape[0]):
+        for i in range(table.shape[1]):
+            last = max(last, table[slot, i])
+            signs |= table[slot, i]
+    return last if signs >= 0 else -1
 
 
 cdef bint is_adjacent(const Py_ssize_t[:, ::1] table):
