@@ -56,8 +56,9 @@ class Images(Items[Source]):
 
     def survey(self, n: int = N_SURVEYED) -> list[int]:
         """Return the positions of up to ``n`` images, evenly spaced."""
-        positions = np.linspace(0, len(self) - 1, min(n, len(self)))
-        return positions.round().astype(int).tolist()
+        if len(self) <= n:
+            return list(range(len(self)))
+        return np.linspace(0, len(self) - 1, n).round().astype(int).tolist()
 
     def check_channels_last(self) -> None:
         """Judge by the first image's shape, for want of a label map that would tell."""

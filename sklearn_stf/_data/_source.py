@@ -93,16 +93,17 @@ class Source:
 
     def sample(self, size: int) -> np.ndarray:
         """Return up to ``size`` finite pixels from all over, as float64 rows."""
-        rows, *others = spread(self.shape, size)
-        parts = []
+        places, parts = _spread_flat(self.shape, size), []
+        row = math.prod(self.shape[1:])
         for band in Region.whole(self.shape).bands():
-            own = slice(*rows.searchsorted([band.start[0], band.stop[0]]))
-            index = rows[own] - band.start[0], *(at[own] for at in others)
-            part = self.read(band)[index]
+            first, last = band.start[0] * row, band.stop[0] * row
+            own = places[slice(*places.searchsorted([first, last]))] - first
+            part = _take_pixels(self.read(band), own)
             parts.append(as_floats(part) if self.is_masked else part)
         pixels = np.concatenate(parts, dtype=np.float64)
-        finite = np.isfinite(pixels)
-        return pixels if finite.all() else pixels[finite.all(axis=1)]
+        if not self.may_have_gaps or (finite := np.isfinite(pixels)).all():
+            return pixels
+        return pixels[finite.all(axis=1)]
 
     def missing(self, region: Region | None = None) -> np.ndarray | None:
         """Return `missing_pixels`, reading nothing if the dtype cannot hold any."""
@@ -132,11 +133,22 @@ def missing_pixels(image: np.ndarray) -> np.ndarray | None:
     return ~np.logical_and.reduce(np.moveaxis(finite, -1, 0).copy())  # in long loops
 
 
+def _take_pixels(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    if image.flags.c_contiguous:  # several times as fast as by row and column
+        return image.reshape(-1, image.shape[-1]).take(places, axis=0)
+    return image[np.unravel_index(places, image.shape[:-1])]
+
+
 @lru_cache(maxsize=32)
 def spread(shape: Shape, size: int) -> tuple[np.ndarray, ...]:
     """Index one pixel in each of ``size`` runs: a fixed stride could miss stripes."""
+    return np.unravel_index(_spread_flat(shape, size), shape)
+
+
+@lru_cache(maxsize=32)
+def _spread_flat(shape: Shape, size: int) -> np.ndarray:
     n_pixels = math.prod(shape)
     size = min(size, n_pixels)
     edges = np.arange(size + 1) * n_pixels // size
     jitter = np.random.RandomState(0).random_sample(size) * np.diff(edges)
-    return np.unravel_index(edges[:-1] + jitter.astype(np.intp), shape)
+    return edges[:-1] + jitter.astype(np.intp)

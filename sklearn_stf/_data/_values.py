@@ -94,10 +94,12 @@ class ValueRange(Record):
                 "or an infinity in some channel."
             )
         low, high = robust_range(pixels, len(samples))
-        # A structure that is rare overall may fill one image, which must still pass.
-        extents = [extent(sample) for sample in samples if len(sample)]
-        floor = float(min(low.min(), np.min(extents)))
-        ceiling = float(max(high.max(), np.max(extents)))
+        floor, ceiling = float(low.min()), float(high.max())
+        if pixels.min() < floor or pixels.max() > ceiling:
+            # A structure that is rare overall may fill one image, which must pass.
+            extents = np.array([extent(sample) for sample in samples if len(sample)])
+            floor = min(floor, float(extents.min()))
+            ceiling = max(ceiling, float(extents.max()))
         slack = TOLERANCE * (ceiling - floor)
         is_rgb = len(low) == 3 and not images.is_table
         dimmest = None
