@@ -1,5 +1,6 @@
 """A segmenter made of any classifier of patches."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
@@ -18,7 +19,7 @@ from .._utils import HasMethods, check_result_size, checkpoint, thread_map
 from ._base import atomic_fit
 from ._params import MAX_SAMPLES, draw_seed, seeded_clone, up_to
 from ._prediction import Predictor, Scores
-from ._sampling import count_samples, draw_distinct, proportional_quotas
+from ._sampling import PixelDraw, count_samples
 from ._segmenter import SegmenterMixin
 
 DEFAULT_ESTIMATOR = ExtraTreesClassifier(32, min_samples_leaf=3)  # quick, and small
@@ -143,32 +144,25 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
         totals = labels.counts.sum(axis=0)
         n_samples = count_samples(self.max_samples, int(totals.sum()))
         check_result_size((n_samples, *self._patch_shape), np.uint8, "the patches")
-        quotas = proportional_quotas(totals, n_samples)
-        # Each class's pixels are ranked through all images, of which each has a run.
-        ranks = [draw_distinct(*each, rng) for each in zip(totals, quotas, strict=True)]
-        firsts = np.vstack([0 * totals, labels.counts.cumsum(axis=0)])
-        runs = np.transpose(list(map(np.searchsorted, ranks, firsts.T)))
+        draw = PixelDraw(labels.counts, n_samples, rng)
 
         def sample(i: int) -> tuple[np.ndarray, np.ndarray]:
             image = self.value_range_.open(images, i)
             indices = labels.open(i, image)(Region.whole(image.shape)).ravel()
             if (missing := image.missing()) is not None:
                 indices[missing.ravel()] = -1
-            drawn = []
-            for c in np.flatnonzero(runs[i + 1] > runs[i]).tolist():
-                members = np.flatnonzero(indices == c)
-                own = ranks[c][runs[i, c] : runs[i + 1, c]] - firsts[i, c]
-                drawn.append(members[own[own < len(members)]])
-            pixels = np.sort(np.concatenate(drawn))
-            rows, cols = np.divmod(pixels, image.shape[1])
+            pixels = draw.pixels(i, indices)
+            rows = pixels // image.shape[1]
+            cols = pixels - rows * image.shape[1]  # np.divmod takes five times as long
             return self._patches(image, rows, cols, images.is_table)[0], indices[pixels]
 
-        sampled = np.flatnonzero(np.diff(runs, axis=0).any(axis=1)).tolist()
-        samples = thread_map(sample, sampled, self.n_jobs, "Reading images")
-        patches, indices = map(np.concatenate, zip(*samples, strict=True))
+        samples = thread_map(sample, draw.images, self.n_jobs, "Reading images")
+        patches, indices = samples[0]
+        if len(samples) > 1:
+            patches, indices = map(np.concatenate, zip(*samples, strict=True))
         if len(patches) == 0:
             raise ValueError("There is no labelled pixel whose values are finite.")
-        estimator.fit(patches, labels.classes[indices])
+        estimator.fit(patches, labels.classes.take(indices))
         self.estimator_ = estimator
         self.classes_ = np.asarray(estimator.classes_, dtype=labels.classes.dtype)
         return self
@@ -184,7 +178,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
     def _predictor(self, images: Images, i: int) -> Predictor:
         reader = self._open(images, i)
         image = reader.source
-        patch_bytes = 8 * (int(np.prod(self._patch_shape)) + ASSUMED_FEATURES)
+        patch_bytes = 8 * (math.prod(self._patch_shape) + ASSUMED_FEATURES)
         chunk = int(get_config()["working_memory"] * 2**20 / patch_bytes)
 
         def apply(method: Callable, blank: np.ndarray, band: Region) -> np.ndarray:
@@ -232,7 +226,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
             patches = np.where(holes, values[rows, cols, None, None], patches)
         if are_rows:  # of a table, each an image of its own
             patches = np.broadcast_to(patches, (len(rows), *self._patch_shape)).copy()
-        shape = (np.prod(self._patch_shape),) if self._flatten else self._patch_shape
+        shape = (math.prod(self._patch_shape),) if self._flatten else self._patch_shape
         return patches.reshape(-1, *shape), kept
 
 

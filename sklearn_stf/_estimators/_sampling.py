@@ -40,6 +40,35 @@ def draw_distinct(total: int, n: int, rng: np.random.Generator) -> np.ndarray:
     return draw_evenly(total - n + 1, n, rng).astype(int) + np.arange(n)
 
 
+class PixelDraw:
+    """``n`` different pixels, shared out by the ``counts`` of each image's classes."""
+
+    def __init__(self, counts: np.ndarray, n: int, rng: np.random.Generator) -> None:
+        totals = counts.sum(axis=0)
+        self._takes_all = n >= totals.sum()
+        if not self._takes_all:
+            # Each class's pixels are ranked through all images, and each has a run.
+            quotas = zip(totals, proportional_quotas(totals, n), strict=True)
+            self._ranks = [draw_distinct(*each, rng) for each in quotas]
+            self._firsts = np.vstack([0 * totals, counts.cumsum(axis=0)])
+            runs = map(np.searchsorted, self._ranks, self._firsts.T)
+            self._runs = np.transpose(list(runs))
+            counts = np.diff(self._runs, axis=0)
+        self.images: list[int] = np.flatnonzero(counts.any(axis=1)).tolist()
+
+    def pixels(self, i: int, classes: np.ndarray) -> np.ndarray:
+        """Return the rising places of those drawn among image ``i``'s flat classes."""
+        if self._takes_all:
+            return np.flatnonzero(classes >= 0)
+        starts, stops = self._runs[i : i + 2]
+        drawn = []
+        for c in np.flatnonzero(stops > starts).tolist():
+            members = np.flatnonzero(classes == c)
+            own = self._ranks[c][starts[c] : stops[c]] - self._firsts[i, c]
+            drawn.append(members[own[own < len(members)]])
+        return np.sort(np.concatenate(drawn))
+
+
 def count_classes(classes: np.ndarray, n_classes: int) -> np.ndarray:
     return np.bincount(classes.ravel() + 1, minlength=n_classes + 1)[1:]
 

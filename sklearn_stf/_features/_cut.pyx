@@ -17,7 +17,7 @@ def cut_out(
 ):
     """Return (n, side, side, C) bytes. The image's edge repeats beyond it."""
     cdef Py_ssize_t height = image.shape[0], width = image.shape[1]
-    cdef Py_ssize_t depth = image.shape[2], i, y, x, left, at
+    cdef Py_ssize_t depth = image.shape[2], i, y, k, left, before, inside
     if rows.shape[0] != cols.shape[0] or min(height, width, depth, side) < 1:
         raise ValueError("Expected an image, a side, and a column for each row.")
     result = np.empty((rows.shape[0], side, side, depth), np.uint8)
@@ -41,14 +41,16 @@ def cut_out(
                 for y in range(side):
                     memcpy(out + y * size, line + y * pitch, VECTOR)
                 continue
+            # The bytes of a row that lie to the left of the image, and within it.
+            before = clamp(-left, side) * depth
+            inside = max(min(side, width - left) * depth - before, depth)
             for y in range(side):
-                line = &image[clamp(top + y, height), 0, 0]
-                if 0 <= left <= width - side:
-                    copy(out, line + left * depth, size)
-                else:
-                    for x in range(side):
-                        at = clamp(left + x, width)
-                        copy(out + x * depth, line + at * depth, depth)
+                line = &image[clamp(top + y, height), clamp(left, width), 0]
+                copy(out + before, line, inside)
+                for k in reversed(range(before)):
+                    out[k] = out[k + depth]
+                for k in range(before + inside, size):
+                    out[k] = out[k - depth]
                 out += size
     return result
 
