@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import sparse
+from skimage import segmentation
 from skimage.draw import line
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -18,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from sklearn_stf import SurfaceLayoutClassifier
 from sklearn_stf._data import Source, ValueRange
 from sklearn_stf._estimators._surface_layout import _classifier
+from sklearn_stf._estimators._surface_layout._merge import merge_regions
 from sklearn_stf._estimators._surface_layout._perspective import (
     _crossing_histograms,
     analyse_lines,
@@ -28,7 +30,11 @@ from sklearn_stf._estimators._surface_layout._segments import (
     segment_cues,
 )
 from sklearn_stf._estimators._surface_layout._settings import SuperpixelSettings
-from sklearn_stf._estimators._surface_layout._superpixels import measure, shrink
+from sklearn_stf._estimators._surface_layout._superpixels import (
+    felzenszwalb,
+    measure,
+    shrink,
+)
 from sklearn_stf._features import TileReader
 from sklearn_stf.datasets._scenes import make_scenes
 
@@ -159,6 +165,24 @@ def test_tables_and_unfitted_models_are_refused(model):
         model.predict(np.eye(3))
     with pytest.raises(NotFittedError):
         quick().predict(two_tones()[0])
+
+
+@pytest.mark.parametrize("n_channels", [1, 3])
+@pytest.mark.parametrize("min_size", [1, 12])
+def test_superpixels_are_scikit_image_s(n_channels, min_size):
+    pytest.importorskip("skimage", minversion="0.26")
+    scene = make_scenes(1, shape=(45, 60), random_state=0).data[0] / 255
+    blocks = np.random.default_rng(0).integers(0, 3, (5, 6, 3)) / 2  # with equal costs
+    for image in scene, blocks.repeat(7, 0).repeat(5, 1), scene[:1], scene[:1, :1]:
+        arguments = image[..., :n_channels], 100, 0.8, min_size
+        expected = segmentation.felzenszwalb(*arguments)
+        assert_array_equal(felzenszwalb(*arguments), expected)
+
+
+@pytest.mark.parametrize("edge", [(0, 2), (-1, 0)])
+def test_an_edge_must_join_two_nodes(edge):
+    with pytest.raises(ValueError, match="do not fit"):
+        merge_regions(2, np.array([edge], np.int32), np.ones(1), 1, 1)
 
 
 def test_segments_stop_at_the_unlikely_link():

@@ -3,13 +3,23 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from ..._data import central_pixels
 from ..._features import TileReader, fill_gaps
 from .._sampling import cross_tabulate
 from ._appearance import sum_appearance
+from ._merge import merge_regions
 from ._perspective import Lines, analyse_lines, detect_lines, line_coverage
 from ._settings import SuperpixelSettings
+
+# The pixels at both ends of the edges across, down and along each diagonal.
+NEIGHBORS = [
+    (np.s_[:, 1:], np.s_[:, :-1]),
+    (np.s_[1:], np.s_[:-1]),
+    (np.s_[1:, 1:], np.s_[:-1, :-1]),
+    (np.s_[1:, :-1], np.s_[:-1, 1:]),
+]
 
 
 class Superpixels(NamedTuple):
@@ -41,15 +51,29 @@ def shrink(reader: TileReader, settings: SuperpixelSettings) -> np.ndarray:
 
 def oversegment(image: np.ndarray, settings: SuperpixelSettings) -> np.ndarray:
     """Return each pixel's superpixel, for an (H, W, C) image with values in 0..1."""
-    from skimage.segmentation import felzenszwalb
-
     # Colour distances grow with the root of the number of bands.
     image = image * (3 / image.shape[2]) ** 0.5
-    if image.shape[2] > 3:  # scikit-image warns; the principal axes keep distances
+    if image.shape[2] > 3:  # the principal axes keep distances, in fewer bands
         covariance = np.cov(image.reshape(-1, image.shape[2]).T, bias=True)
         image = image @ np.linalg.eigh(covariance).eigenvectors[:, -3:]
     min_size = 1 + image[..., 0].size // settings.max_superpixels
     return felzenszwalb(image, settings.merge_scale, settings.merge_sigma, min_size)
+
+
+def felzenszwalb(
+    image: np.ndarray, scale: float, sigma: float, min_size: int
+) -> np.ndarray:
+    """Return what scikit-image's function does, in a fraction of its time."""
+    bands = np.moveaxis(image, -1, 0).astype(float, order="C")
+    bands = ndimage.gaussian_filter(bands, (0, sigma, sigma))
+    nodes = np.arange(bands[0].size, dtype=np.int32).reshape(bands[0].shape)
+    squares = [sum((band[a] - band[b]) ** 2 for band in bands) for a, b in NEIGHBORS]
+    costs = np.sqrt(np.concatenate(squares, axis=None))
+    ends = [np.dstack([nodes[a], nodes[b]]).reshape(-1, 2) for a, b in NEIGHBORS]
+    order = costs.argsort()
+    edges, costs = np.concatenate(ends).take(order, axis=0), costs.take(order)
+    ids = merge_regions(nodes.size, edges, costs, scale / 255, min_size)
+    return ids.reshape(nodes.shape)
 
 
 def measure(
@@ -86,6 +110,7 @@ def _adjacency(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     a = np.concatenate([ids[1:], ids[:, 1:]], axis=None)
     b = np.concatenate([ids[:-1], ids[:, :-1]], axis=None)
     n = ids.max() + 1
-    codes = np.minimum(a, b) * n + np.maximum(a, b)
-    pairs, borders = np.unique(codes[a != b], return_counts=True)
+    at = np.flatnonzero(a != b)
+    codes = np.minimum(a[at], b[at]) * n + np.maximum(a[at], b[at])
+    pairs, borders = np.unique(codes, return_counts=True)
     return np.array(np.divmod(pairs, n)), borders
