@@ -39,6 +39,13 @@ class Histogram(NamedTuple):
         """Divide values from 0 to 1 evenly."""
         return cls(np.minimum((plane * n_bins).astype(int), n_bins - 1), n_bins)
 
+    @classmethod
+    def of_strongest(cls, planes: np.ndarray) -> Self:
+        """Find the first of the highest planes. ``argmax`` would transpose them all."""
+        n = len(planes)
+        ranks = np.arange(n, 0, -1, dtype=np.uint8)[:, None, None]
+        return cls(n - (ranks * (planes == planes.max(axis=0))).max(axis=0), n)
+
 
 def _colour_planes(
     image: np.ndarray, grey: np.ndarray
@@ -79,4 +86,4 @@ def _texture_planes(
     spots = np.diff(blurred, axis=0)
     responses = abs(np.concatenate([edges, settings.bar_gain * bars, spots]))
     yield from responses
-    yield Histogram(responses.argmax(axis=0), len(responses))
+    yield Histogram.of_strongest(responses)

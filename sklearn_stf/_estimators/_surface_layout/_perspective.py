@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ..._utils import batches
 from ._settings import SuperpixelSettings
+
+BATCH = 256  # crossings whose distances from all lines stay in cache
 
 
 class Lines(NamedTuple):
@@ -65,11 +68,14 @@ def analyse_lines(ends: np.ndarray, settings: SuperpixelSettings) -> Lines:
     # Parallel lines meet very far away, rather than at infinity.
     crossings = meets[:, :2] / np.where(abs(meets[:, 2:]) < 1e-6, 1e-6, meets[:, 2:])
 
-    x, y = crossings.T[..., None]
-    misses = x * equations[:, 0] + y * equations[:, 1] + equations[:, 2]
-    distances = (x - middles[:, 0]) ** 2 + (y - middles[:, 1]) ** 2
-    converges = misses**2 < np.sin(settings.convergent) ** 2 * distances
-    converges &= distances > lengths**2 / 4  # no line passes its vanishing point
+    converges = np.empty((len(crossings), len(ends)), bool)
+    for some in batches(len(crossings), BATCH):
+        x, y = crossings[some].T[..., None]
+        misses = x * equations[:, 0] + y * equations[:, 1] + equations[:, 2]
+        distances = (x - middles[:, 0]) ** 2 + (y - middles[:, 1]) ** 2
+        converges[some] = misses**2 < np.sin(settings.convergent) ** 2 * distances
+        # No line passes its vanishing point.
+        converges[some] &= distances > lengths**2 / 4
 
     upright = abs(angles - np.pi / 2) < settings.parallel
     vanishing, members = np.zeros((3, 2)), np.zeros((len(ends), 3), bool)
@@ -116,7 +122,8 @@ def _crossing_histograms(
 ) -> np.ndarray:
     """Bin where each region's lines cross, by bearing and distance from its centre."""
     present, n = shares > 0, lines.settings.n_bearings
-    region, pair = np.nonzero(present[:, lines.pairs[0]] & present[:, lines.pairs[1]])
+    first, second = (present.take(each, axis=1) for each in lines.pairs)
+    region, pair = np.divmod(np.flatnonzero(first & second), lines.pairs.shape[1])
     x, y = (lines.crossings[pair] - centres[region]).T
     bearing = np.rint(np.arctan2(y, x) * n / (2 * np.pi)).astype(int)
     ring = np.digitize(np.hypot(x, y), [lines.settings.far, lines.settings.very_far])

@@ -29,16 +29,15 @@ def grow_segments(
     n = len(graph.areas)
     costs = -np.log(same.clip(1e-6, 1 - 1e-6))
     links = sparse.csr_array((costs, graph.neighbors.astype(np.int32)), shape=(n, n))
+    # Both ways, or SciPy would transpose the links for each segmentation.
+    both = sparse.hstack([links, links.T.tocsr()], "csr")
+    links = sparse.csr_array((both.data, both.indices % n, both.indptr), shape=(n, n))
     rng = np.random.default_rng(seed)
     owners = []
     for i, size in enumerate(n_segments):
         seeds = rng.choice(n, min(size, n), replace=False)
         *_, nearest = dijkstra(
-            links,
-            directed=False,
-            indices=seeds,
-            return_predecessors=True,
-            min_only=True,
+            links, indices=seeds, return_predecessors=True, min_only=True
         )
         owners.append(nearest + i * n)
     _, segments = np.unique(np.concatenate(owners), return_inverse=True)
