@@ -22,7 +22,7 @@ FLAGS, AVX2 = (
 # The kernels that gain from wider vectors. _utils/_simd.py chooses between the builds.
 VECTORISED = {"_blend", "_blur", "_box", "_cut", "_derivatives", "_kernels", "_leaves"}
 VECTORISED |= {"_levels", "_pairs", "_probability_map", "_products", "_quantize"}
-VECTORISED |= {"_rows", "_runs", "_splitter", "_stencils", "_verdicts"}
+VECTORISED |= {"_rows", "_runs", "_splitter", "_stencils", "_tally", "_verdicts"}
 
 
 def avx2_twin(extension: Extension) -> Extension:

@@ -178,3 +178,17 @@ def test_all_negative_ids_are_unlabelled_in_truth_and_prediction():
 def test_a_binary_mask_of_255_is_not_compared_with_ones():
     with pytest.raises(ValueError, match="255 is ambiguous"):
         metrics.mean_iou([[0, 255]], [[0, 1]])
+
+
+@pytest.mark.parametrize(
+    "dtype", ["?", "u1", "i1", "u2", "i2", ">i2", "u4", "i4", "i8"]
+)
+@pytest.mark.parametrize("run", [1, 7, 100])
+def test_runs_of_any_length_and_dtype_are_counted(dtype, run):
+    rng = np.random.default_rng(0)
+    lowest = -3 if "i" in dtype else 0
+    truth = rng.integers(lowest, 6, 301).astype(dtype).repeat(run)
+    guess = np.roll(rng.integers(-1, 6, 301).repeat(run), 3)
+    pixels = truth[truth >= 0].astype(int), guess[truth >= 0]
+    found = metrics.pixel_confusion_matrix(truth, guess)
+    assert_array_equal(found, reference.confusion_matrix(*pixels))

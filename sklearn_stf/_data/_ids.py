@@ -10,6 +10,7 @@ from ._tally import count_pairs
 
 VOID_CODES = 255, 65535  # which unsigned masks have in place of a negative id
 APART = 4  # a void code lies this many times further off than other ids lie apart
+CODE_DTYPES = {*map(np.dtype, ["u1", "u2", "i2", "i4", "i8"])}  # that kernels take
 IGNORE_LABEL = [
     StrOptions({"auto"}),
     Interval(Integral, -(2**63), 2**63, closed="left"),
@@ -57,33 +58,32 @@ def number_names(
     return [ids[name] for name in found]
 
 
-def factorize(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return sorted ``ids`` and small ``codes``, with ``ids[codes]`` the values.
+def factorize(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return sorted ``ids``, flat ``codes`` and their ``origin``.
 
-    The codes are flat. Not every id need occur: close ids are merely shifted, which
-    spares a sort.
+    The values are ``ids[codes - origin]``. Not every id need occur: close ids are their
+    own codes, which spares a sort and a copy.
     """
     if values.dtype.kind in "uf" and not np.can_cast(values.dtype, np.int64):
         values = as_integers(values, name)
     values = values.ravel()
-    if values.dtype == np.uint8:
-        return np.arange(int(values.max(initial=0)) + 1), values
     if values.dtype.kind in "bui":
-        low, high = int(values.min(initial=0)), int(values.max(initial=0))
+        low = int(values.min(initial=0)) if values.dtype.kind == "i" else 0
+        high = int(values.max(initial=0))
         if high - low <= MAX_CLASSES:
-            codes = values.astype(np.uint16)
-            codes += -low  # wraps around for negative ids
-            return np.arange(low, high + 1), codes
+            is_code = values.dtype in CODE_DTYPES and values.flags.aligned
+            codes = values if is_code else values.astype(np.int16)
+            return np.arange(low, high + 1), codes, low
     ids = np.unique(values)
     check_class_count(len(ids) - 1, name)  # one may be the ignored id
-    return ids, np.searchsorted(ids, values).astype(np.uint16)
+    return ids, np.searchsorted(ids, values).astype(np.uint16), 0
 
 
 def count_ids(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the ids that occur, sorted, and their counts."""
-    ids, codes = factorize(values, name)
+    ids, codes, origin = factorize(values, name)
     counts = np.zeros(len(ids), np.int64)
-    count_pairs(codes, codes, 0, counts)
+    count_pairs(codes, codes, 0, origin, counts)
     return ids[counts > 0], counts[counts > 0]
 
 
@@ -114,7 +114,7 @@ def resolve_ignored(ids: np.ndarray, ignore_label: int | str) -> int:
 
 def is_labelled(ids: np.ndarray, ignored: int) -> np.ndarray:
     """Tell classes from the ignored id, and from negative ones, which never are."""
-    return (ids != ignored) & (ids >= 0 if ids.dtype.kind in "if" else True)
+    return (ids != ignored) & (ids >= 0) if ids.dtype.kind in "if" else ids != ignored
 
 
 def compact(ids: np.ndarray) -> np.ndarray:

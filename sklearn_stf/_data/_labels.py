@@ -66,11 +66,11 @@ class Labels:
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return int16 class indices for any part of a map, -1 where unlabelled."""
-        ids, codes = factorize(values, "y")
+        ids, codes, origin = factorize(values, "y")
         positions = np.searchsorted(self.classes, ids).clip(max=len(self.classes) - 1)
         table = np.where(self.classes[positions] == ids, positions, -1)
         indices = np.empty(values.shape, np.int16)
-        look_up(codes, table.astype(np.int16), indices.reshape(-1))
+        look_up(codes, origin, table.astype(np.int16), indices.reshape(-1))
         return indices
 
     def open(self, i: int, image: Source) -> Callable[[Region], np.ndarray]:

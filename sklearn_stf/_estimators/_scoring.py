@@ -164,10 +164,10 @@ def _count(truth: np.ndarray, name: str, predicted: np.ndarray, other: str) -> C
             "Expected true and predicted labels of the same shape, got "
             f"{truth.shape} and {predicted.shape}."
         )
-    true_ids, true_codes = factorize(as_ids(truth, name), name)
-    ids, codes = factorize(as_ids(predicted, other), other)
+    true_ids, true_codes, true_origin = factorize(as_ids(truth, name), name)
+    ids, codes, origin = factorize(as_ids(predicted, other), other)
     counts = np.zeros(len(true_ids) * len(ids), np.int64)
-    count_pairs(true_codes, codes, len(ids), counts)
+    count_pairs(true_codes, codes, len(ids), true_origin * len(ids) + origin, counts)
     found = np.flatnonzero(counts)
     rows, columns = np.divmod(found, len(ids))
     pairs = zip(true_ids[rows].tolist(), ids[columns].tolist(), strict=True)
