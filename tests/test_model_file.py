@@ -211,6 +211,15 @@ def test_an_oversized_document_is_refused_unread(path):
         load_model(path)
 
 
+@pytest.mark.parametrize("offset", [16, 24], ids=["checksum", "size"])
+def test_an_array_must_be_what_the_directory_says(offset, path):
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<I", content, content.rindex(b"PK\1\2") + offset, 2**31)
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="wrong size or checksum"):
+        load_model(path)
+
+
 def test_truncated_files_and_pickles_are_refused(path):
     content = path.read_bytes()
     for damaged in b"", content[:500], content[:-1], pickle.dumps(StandardScaler()):

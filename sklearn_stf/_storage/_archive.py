@@ -20,6 +20,8 @@ FORMAT_VERSION = max(MIGRATIONS) + 1
 _DOCUMENT = "model.json"
 _MAX_DOCUMENT_BYTES = 2**26
 _MAX_TOTAL_BYTES = 2**34
+_MAX_HEADER_BYTES = 2**14  # of an array; NumPy refuses more
+_MAX_RATIO = 1032  # that deflate can reach
 
 
 def write_model(
@@ -85,9 +87,28 @@ def _read_document(archive: ZipFile) -> tuple[int, object]:
 
 def _read_array(archive: ZipFile, name: str) -> np.ndarray:
     """Read ``.npy`` bytes. Unlike ``np.load``, allocate what is there, not claimed."""
-    stream = BytesIO(content := archive.read(name))
+    content = _inflate(archive, archive.getinfo(name))
+    stream = BytesIO(content[:_MAX_HEADER_BYTES])
     npy.read_magic(stream)
     shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
-    array = np.frombuffer(bytearray(memoryview(content)[stream.tell() :]), dtype)
+    array = np.frombuffer(content, dtype, offset=stream.tell())
     array = array.reshape(shape, order="F" if is_fortran else "C")
-    return array.astype(dtype.newbyteorder("="), copy=False)
+    return np.require(array, dtype.newbyteorder("="), "A")
+
+
+def _inflate(archive: ZipFile, member: ZipInfo) -> bytearray:
+    """Read a member by libdeflate, which takes a third of the time of zlib."""
+    from imagecodecs import deflate_crc32, deflate_decode
+
+    if member.compress_type != ZIP_DEFLATED:
+        return bytearray(archive.read(member))
+    # A bare ZipInfo stands for stored bytes, and has no checksum.
+    stored = ZipInfo(member.filename)
+    stored.header_offset = member.header_offset
+    stored.file_size = stored.compress_size = member.compress_size
+    packed = archive.read(stored)
+    room = bytearray(min(member.file_size, _MAX_RATIO * len(packed)))
+    content = deflate_decode(packed, raw=True, out=room)
+    if (len(content), deflate_crc32(content)) != (member.file_size, member.CRC):
+        raise ValueError(f"{member.filename} has a wrong size or checksum")
+    return room

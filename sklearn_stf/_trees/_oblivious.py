@@ -38,7 +38,7 @@ class ObliviousForest(Forest):
         """The first node of each level of each tree."""
         has_level = np.arange(MAX_OBLIVIOUS_DEPTH) < self.depths[:, None]
         trees, levels = np.nonzero(has_level)
-        return self.nodes[self.roots[trees] + (1 << levels) - 1]
+        return self.nodes.take(self.roots[trees] + (1 << levels) - 1)
 
     def apply(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
         levels = np.split(self.levels, np.cumsum(self.depths)[:-1])[trees]
