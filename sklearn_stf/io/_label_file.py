@@ -66,15 +66,16 @@ def write_labels(
     ...     read_labels(f"{folder}/mask.png").tolist()
     [[0, 300, -1]]
     """
-    suffix = Path(path).suffix.lower()
+    target = Path(path)
+    suffix = target.suffix.lower()
     if suffix not in (".png", ".tif", ".tiff", ".zarr"):
         raise ValueError(
             f"Expected a path that ends in .png or .tif or .zarr, got '{path}'."
         )
-    notes = Path(path, "zarr.json"), Path(path, ".zarray")
-    if Path(path).is_dir() and not (suffix == ".zarr" and any(map(_is_array, notes))):
+    notes = map(target.joinpath, ("zarr.json", ".zarray"))
+    if target.is_dir() and not (suffix == ".zarr" and any(map(_is_array, notes))):
         raise IsADirectoryError(f"'{path}' is a folder, and not a zarr array.")
-    if like is not None and Path(path).exists() and Path(path).samefile(like):
+    if like is not None and target.exists() and target.samefile(like):
         raise ValueError(f"The labels would overwrite their image '{like}'.")
     strips = Strips(labels, void, is_signed=suffix == ".zarr")
     is_volume = len(strips.shape) == 3
@@ -93,16 +94,16 @@ def write_labels(
                 )
             _write_geotiff(draft, strips, like)
         elif is_volume and suffix != ".zarr":
-            is_ome = Path(path).stem.lower().endswith(".ome")
+            is_ome = target.stem.lower().endswith(".ome")
             _write_stack(draft, strips, _read_spacing(like, strips.shape), is_ome)
         else:
             write = {".png": _write_png, ".zarr": _write_zarr}.get(suffix, _write_tiff)
             write(draft, strips, _read_spacing(like, strips.shape))
+        resolved = os.path.realpath(path)
         for end in SIDECARS:  # An earlier file's would be taken for this one's.
-            sidecar = Path(f"{Path(path).resolve()}{end}")
-            sidecar.unlink(missing_ok=True)
-            if (own := Path(f"{draft}{end}")).exists():
-                own.replace(sidecar)
+            Path(resolved + end).unlink(missing_ok=True)
+            if os.path.exists(own := f"{draft}{end}"):
+                os.replace(own, resolved + end)
 
 
 def _is_array(note: Path) -> bool:

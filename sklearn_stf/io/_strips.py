@@ -41,7 +41,9 @@ class Strips:
         else:
             is_class = is_labelled(labels, void)
             has_void = not is_class.all()
-            highest = int(labels.max(where=is_class, initial=0))
+            highest = int(labels.max(initial=0))
+            if highest == void:  # a masked maximum takes far longer
+                highest = int(labels.max(where=is_class, initial=0))
         highest = min(highest, 2**63 - 1)
         self.dtype = np.min_scalar_type(~highest if is_signed else highest + has_void)
         self.no_data: int | None = None

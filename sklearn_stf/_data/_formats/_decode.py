@@ -37,7 +37,7 @@ def decode(
     }
     decoder: Any = stored
     if Path(path).suffix != ".zarr":
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             head = file.read(8)
         decoder = next((decoders[s] for s in decoders if head.startswith(s)), _refuse)
     try:
@@ -49,6 +49,8 @@ def decode(
     if raster.has_alpha and not keep_alpha:
         pixels, alpha = raster.pixels[..., :-1], raster.pixels[..., -1:]
         raster = raster._replace(pixels=pixels, transparent=alpha == 0)
+    if raster.orientation == 1:
+        return raster
     maps = {name: getattr(raster, name) for name in ("pixels", "gaps", "transparent")}
     turn: Any = partial(_turn_upright, orientation=raster.orientation)
     return raster._replace(**{k: turn(v) for k, v in maps.items() if v is not None})

@@ -46,6 +46,6 @@ def _read_header(content: bytes) -> list[tuple[int, bytes]]:
     while (found := _MARKER.search(content, at)) and ord(found[1]) != _SCAN:
         at = found.start(2) + int.from_bytes(found[2])
         segments.append((ord(found[1]), content[found.end() : at]))
-    if content.find(_END, at) < 0:  # libjpeg would paint the rest grey
+    if content.rfind(_END, at) < 0:  # libjpeg would paint the rest grey
         raise ValueError("it is truncated.")
     return segments
