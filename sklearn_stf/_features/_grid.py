@@ -123,9 +123,8 @@ class ImageGrid(Record):
         height, width, n_channels = planes.shape[2:]
         key = planes.shape, shifts.astype(float).tobytes(), tuple(corner)
         rows, col_table = _address_first(self, *key)
-        # Axes: slot, image, shift.
-        row_table = rows[:, None] + (images * (height * width * n_channels))[:, None]
-        row_table = row_table.reshape(len(rows), -1)
+        starts = np.multiply(images, height * width * n_channels, dtype=np.intp)
+        row_table = (rows[:, None] + starts[:, None]).reshape(len(rows), -1)
         return Buffer(planes.reshape(-1), row_table, col_table, n_channels)
 
     def cells(
