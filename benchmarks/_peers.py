@@ -1,7 +1,9 @@
 """What a user would write without this package. Each takes a list of arrays."""
 
-from collections.abc import Iterable
-from typing import Any, Self
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
 
 import cv2
 import numpy as np
@@ -10,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 from skimage.feature import hog, multiscale_basic_features
 from skimage.segmentation import felzenszwalb
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.decomposition import PCA
-from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 
 
@@ -142,6 +144,34 @@ class IlastikPeer(PixelPeer):
         return cv2.sepFilter2D(plane, -1, across, down)
 
 
+class FreeClassifier(ClassifierMixin, BaseEstimator):
+    """Gives every row the same answer, and logs the seconds that its calls take.
+
+    Predictions, which may run side by side, take next to none.
+    """
+
+    seconds: ClassVar[list[float]] = []
+
+    @contextmanager
+    def clock(self) -> Iterator[None]:
+        start = time.thread_time()  # which leaves out any wait for the GIL
+        yield
+        self.seconds.append(time.thread_time() - start)
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
+        with self.clock():
+            self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        with self.clock():
+            return np.full(len(X), self.classes_[0])
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        with self.clock():
+            return np.full((len(X), n := len(self.classes_)), 1 / n)
+
+
 class PatchPeer(FeaturePeer):
     """NumPy's sliding windows, before a classifier that costs nothing."""
 
@@ -150,7 +180,7 @@ class PatchPeer(FeaturePeer):
         return sliding_window_view(padded, (8, 8, 3)).reshape(-1, 192)
 
     def classifier(self) -> Any:
-        return DummyClassifier()
+        return FreeClassifier()
 
 
 class SuperpixelPeer:

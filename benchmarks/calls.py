@@ -17,9 +17,16 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 from _common import N_JOBS, measure, run_parts, show, timed
-from _peers import FeaturePeer, HogPeer, PairPeer, PatchPeer, SuperpixelPeer, VoxelPeer
+from _peers import (
+    FeaturePeer,
+    FreeClassifier,
+    HogPeer,
+    PairPeer,
+    PatchPeer,
+    SuperpixelPeer,
+    VoxelPeer,
+)
 from PIL import Image
-from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import (
@@ -67,11 +74,17 @@ def cases(folder: Path) -> dict[str, Case]:
     }
 
 
+def own_time(function: Callable, *args: Any) -> float:
+    """Time a call, but for what a wrapped classifier takes."""
+    FreeClassifier.seconds.clear()
+    return timed(function, *args)[1] - sum(FreeClassifier.seconds)
+
+
 def best_time(function: Callable, *args: Any) -> float:
     """Repeat a call for about a second."""
-    seconds = timed(function, *args)[1]
+    seconds = own_time(function, *args)
     repeats = range(min(int(1 / seconds), 30))
-    return min([seconds, *(timed(function, *args)[1] for _ in repeats)])
+    return min([seconds, *(own_time(function, *args) for _ in repeats)])
 
 
 def read(X: list) -> list:
@@ -100,8 +113,10 @@ def compare(model: Any, call: str, case: Case, peer: Any) -> dict:
     for n_jobs in 1, N_JOBS:
         keys = [key for key in model.get_params() if key.endswith("n_jobs")]
         model.set_params(**dict.fromkeys(keys, n_jobs))
+        FreeClassifier.seconds.clear()
         first = measure(run)
-        seconds[n_jobs] = first["s"] if first["s"] > 1 else best_time(run)
+        once = first["s"] - sum(FreeClassifier.seconds)
+        seconds[n_jobs] = once if once > 1 else best_time(run)
     row = {
         "ms": 1e3 * seconds[N_JOBS],
         "ns a pixel": 1e9 * seconds[N_JOBS] / count_pixels(X),
@@ -177,11 +192,11 @@ def channels_and_classes(folder: Path) -> None:
 
 
 def wrappers(folder: Path) -> None:
-    """Time the segmenters that wrap a classifier, with one that costs nothing."""
+    """Time the segmenters that wrap a classifier, leaving out its own time."""
     inputs = {name: case for name, case in cases(folder).items() if "500" not in name}
     for model, peer in (
-        (stf.PixelClassifier(DummyClassifier()), PatchPeer(100_000)),
-        (stf.SurfaceLayoutClassifier(DummyClassifier()), SuperpixelPeer()),
+        (stf.PixelClassifier(FreeClassifier()), PatchPeer(100_000)),
+        (stf.SurfaceLayoutClassifier(FreeClassifier()), SuperpixelPeer()),
     ):
         print(type(model).__name__)
         show(dict(sweep(model, "fit predict predict_proba score", peer, inputs)))
