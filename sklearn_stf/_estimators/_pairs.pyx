@@ -58,12 +58,9 @@ cdef class SlotBoxes:
         self.room = np.empty(self.n_slots * sizeof(Slot), np.uint8)
         self.slots = <Slot*>&self.room[0]
         for i in range(self.n_slots):
-            self.slots[i] = Slot(
-                span_down(&rows[i, 0]),
-                span_across(&cols[i, 0], self.n_channels),
-                bounds[i, 0],
-                bounds[i, 1],
-            )
+            self.slots[i].down = span_down(&rows[i, 0])
+            self.slots[i].across = span_across(&cols[i, 0], self.n_channels)
+            self.slots[i].top, self.slots[i].bottom = bounds[i, 0], bounds[i, 1]
 
     def features(self, images, const Node[::1] nodes):
         """Return what `Samples.features` would, for a sequence of uint8 images."""
@@ -109,12 +106,12 @@ cdef class SlotBoxes:
         memset(sums, 0, pitch * sizeof(uint32_t))
         for i in range(self.marks.shape[0] - 1):
             add_rows(
+                sums + (i + 1) * pitch,
                 sums + i * pitch,
                 image + self.marks[i] * pitch,
                 self.marks[i + 1] - self.marks[i],
-                1,
                 pitch,
-                sums + (i + 1) * pitch,
+                1,
             )
 
     cdef inline uint8_t mean(

@@ -70,14 +70,14 @@ cdef inline uint8_t mean_across(
 
 
 cdef inline void add_rows(
+    uint32_t* sums,
     const uint32_t* before,
     const uint8_t* row,
     Py_ssize_t n_rows,
-    int sign,
     Py_ssize_t n,
-    uint32_t* sums,
+    int sign,
 ) noexcept nogil:
-    """Add rows of ``n`` bytes to ``before``, which may be ``sums`` itself."""
+    """Write ``before``, which may be ``sums``, plus some rows of ``n`` bytes."""
     cdef Py_ssize_t k
     # Several rows add up in 16 bits, of which a vector holds twice as many.
     for _ in range(n_rows // 4):

@@ -61,9 +61,9 @@ def mean_between(
                     top = bottom = down.first
                     memset(sums, 0, pitch * sizeof(uint32_t))
                 add_rows(
-                    sums, image + bottom * pitch, down.last - bottom, 1, pitch, sums
+                    sums, sums, image + bottom * pitch, down.last - bottom, pitch, 1
                 )
-                add_rows(sums, image + top * pitch, down.first - top, -1, pitch, sums)
+                add_rows(sums, sums, image + top * pitch, down.first - top, pitch, -1)
                 top, bottom = down.first, down.last
                 average_down(
                     down,

@@ -1,7 +1,6 @@
 """What a file holds of an estimator: its parameters, fitted state and annotations."""
 
 from collections.abc import Mapping
-from functools import cache
 from inspect import get_annotations
 from numbers import Integral, Real
 from types import UnionType
@@ -17,7 +16,6 @@ from .._utils import Record
 OUTPUT_CONFIG = "_sklearn_output_config"  # where ``set_output`` keeps its choice
 
 
-@cache
 def declared_state(cls: type) -> dict[str, Any]:
     """Return the names and types of a record's fields, or of fitted attributes."""
     ours = [base for base in cls.__mro__ if not base.__module__.startswith("sklearn.")]

@@ -14,7 +14,7 @@ from ._perspective import Lines, analyse_lines, detect_lines, line_coverage
 from ._settings import SuperpixelSettings
 
 # The pixels at both ends of the edges across, down and along each diagonal.
-NEIGHBORS = [
+NEIGHBORS: list[tuple[Any, Any]] = [
     (np.s_[:, 1:], np.s_[:, :-1]),
     (np.s_[1:], np.s_[:-1]),
     (np.s_[1:, 1:], np.s_[:-1, :-1]),
