@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_stf import PixelClassifier, RandomPixelPairFeatures
-from sklearn_stf.io import load_model, save_model
+from sklearn_stf.io import ImageSequence, load_model, save_model
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (5, 9, 13, 3), dtype=np.uint8)
 
@@ -58,6 +58,13 @@ def test_probed_boxes_are_those_of_whole_planes(radius, n_channels, monkeypatch)
         tables.append(model.transform(images))
         tables.append(np.vstack([model.transform([image]) for image in images]))
     assert_array_equal(tables[1:], tables[:-1])
+
+
+def test_a_reader_may_reuse_its_buffer():
+    frame = np.empty_like(IMAGES[0])
+    frames = ImageSequence(range(5), lambda i: np.positive(IMAGES[i], out=frame))
+    model = RandomPixelPairFeatures(random_state=0).fit(IMAGES)
+    assert_array_equal(model.transform(frames), model.transform(IMAGES))
 
 
 def test_a_damaged_probe_reads_no_pixel():

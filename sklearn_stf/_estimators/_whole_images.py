@@ -74,6 +74,7 @@ def _read_runs(
 ) -> Iterator[tuple[Run, Shape]]:
     """Gather the neighbours in a list that have one shape, as if they were stacked."""
     run: list[np.ndarray] = []
+    room = 0 if images.is_lazy else RUN_BYTES  # a reader may reuse its buffer
     for i in range(which.start, which.stop):
         checkpoint()
         pixels = _to_bytes(value_range.open(images, i).read(), value_range)
@@ -81,7 +82,7 @@ def _read_runs(
             yield run, images.full_shape(i - 1)
             run = []
         run.append(pixels)
-        if len(run) * pixels.size >= RUN_BYTES or i + 1 == which.stop:
+        if len(run) * pixels.size >= room or i + 1 == which.stop:
             yield run, images.full_shape(i)
             run = []
 
