@@ -20,9 +20,10 @@ FLAGS, AVX2 = (
 )
 
 # The kernels that gain from wider vectors. _utils/_simd.py chooses between the builds.
-VECTORISED = {"_blend", "_blur", "_box", "_correlate", "_derivatives", "_kernels"}
-VECTORISED |= {"_leaves", "_levels", "_probability_map", "_products", "_quantize"}
-VECTORISED |= {"_rows", "_runs", "_splitter", "_stencils", "_traverse", "_verdicts"}
+VECTORISED = {"_blend", "_blur", "_box", "_correlate", "_cut", "_derivatives"}
+VECTORISED |= {"_kernels", "_leaves", "_levels", "_pairs", "_probability_map"}
+VECTORISED |= {"_products", "_quantize", "_rows", "_runs", "_splitter", "_stencils"}
+VECTORISED |= {"_tally", "_traverse", "_verdicts"}
 
 
 def avx2_twin(extension: Extension) -> Extension:
