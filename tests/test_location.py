@@ -268,23 +268,46 @@ def test_the_votes_do_not_depend_on_the_chunks(voting, monkeypatch):
 
 
 def test_places_added_at_once_or_singly_give_one_forest(tmp_path):
-    views, names = make_views(60), np.random.default_rng(0).permutation(60).astype(str)
+    views = make_views(300, shape=(12, 20))
+    names = np.random.default_rng(0).permutation(300).astype(str)
     at_once, singly = (
         LocationForestClassifier(200, random_state=0).partial_fit(
-            views[:20], names[:20]
+            views[:260], names[:260]
         )
         for _ in range(2)
     )
-    at_once.partial_fit(views[20:], names[20:])
-    for view, name in zip(views[20:], names[20:], strict=True):
+    at_once.partial_fit(views[260:], names[260:])
+    for view, name in zip(views[260:], names[260:], strict=True):
         assert singly.partial_fit([view], [name]).predict([view]) == name
-    assert 1 < len(singly._recognizer.votes.tables) <= 3
+    assert 1 < len(singly._recognizer.votes.tables) <= 4
     save_model(singly, tmp_path / "model")
-    loaded, queries = load_model(tmp_path / "model"), (views + make_views(60, 1)) / 2
+    loaded = load_model(tmp_path / "model")
+    queries = (views + make_views(300, 1, (12, 20))) / 2
     assert_array_equal(loaded.classes_, np.sort(names))
     assert_array_equal(loaded.predict_proba(queries), at_once.predict_proba(queries))
     assert loaded.score(queries, names) > 0.95
     assert loaded.score_samples(views).min() > 0.95
+
+
+@pytest.mark.parametrize("n_first", [1, 4, 8])
+def test_a_small_forest_is_regrown_as_if_fitted_on_all(n_first, tmp_path):
+    names, queries = PLACES[::-1], make_views(5, seed=1)
+    views = (255 * VIEWS).astype(np.uint8)
+    forest = LocationForestClassifier(random_state=0)
+    expected = forest.fit(views, names).predict_proba(queries)
+    save_model(forest.fit(views[:n_first], names[:n_first]), tmp_path / "model")
+    grown = load_model(tmp_path / "model").partial_fit(views[n_first:], names[n_first:])
+    assert_array_equal(grown.predict_proba(queries), expected)
+
+
+@pytest.mark.parametrize(
+    ("n_images", "params", "n_trees"),
+    [(3, {}, 256), (12, {}, 384), (130, {}, 4000), (3, {"augment": False}, 4000)],
+)
+def test_few_images_that_are_checked_need_few_trees(n_images, params, n_trees):
+    forest = LocationForestClassifier(max_depth=1, random_state=0, **params)
+    forest.fit(make_views(n_images), range(n_images))
+    assert forest.describe_splits().tree.max() + 1 == n_trees
 
 
 def test_a_known_place_may_get_another_look():
@@ -307,9 +330,14 @@ def test_a_failed_addition_changes_nothing(X, y, message):
 
 def test_some_forests_cannot_grow():
     assert not hasattr(LocationForestClassifier.classic(), "partial_fit")
-    forest = LocationForestClassifier(5).partial_fit(VIEWS[:1], [0])
-    with pytest.raises(ValueError, match="no splits"):
+    forest = fit(voting="soft").set_params(voting="margin")
+    with pytest.raises(ValueError, match="Fit it on all"):
         forest.partial_fit(VIEWS[1:], PLACES[1:])
+
+
+def test_a_query_whose_leaves_kept_no_votes_has_probabilities():
+    forest = fit(2, max_depth=None)
+    assert_allclose(forest.predict_proba(make_views(50, seed=1)).sum(axis=1), 1)
 
 
 def test_aligning_the_references_finds_a_view_whose_halves_have_moved_apart():
@@ -318,9 +346,9 @@ def test_aligning_the_references_finds_a_view_whose_halves_have_moved_apart():
         [np.roll(views[:, :12], 9, axis=2), np.roll(views[:, 12:], -11, axis=2)], axis=1
     )
     forest = LocationForestClassifier(100, random_state=0).fit(views, places)
-    reordered = forest.score(queries, places)
+    assert forest.score(queries, places) == 1
     forest._recognizer = replace(forest._recognizer, gallery=None)
-    assert reordered > forest.score(queries, places) + 0.2
+    assert forest.score(queries, places) < 0.9
 
 
 def test_the_closest_of_a_place_s_many_images_is_the_one_compared():
