@@ -21,7 +21,7 @@ FLAGS, AVX2 = (
 
 # The kernels that gain from wider vectors. _utils/_simd.py chooses between the builds.
 VECTORISED = {"_blend", "_blur", "_box", "_correlate", "_cut", "_derivatives"}
-VECTORISED |= {"_kernels", "_leaves", "_levels", "_pairs", "_probability_map"}
+VECTORISED |= {"_kernels", "_lanes", "_leaves", "_levels", "_pairs", "_probability_map"}
 VECTORISED |= {"_products", "_quantize", "_rows", "_runs", "_splitter", "_stencils"}
 VECTORISED |= {"_tally", "_traverse", "_verdicts"}
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._data import Images, Shape, ValueRange
 from .._features import UNSHIFTED, ImageGrid, fill_gaps
-from .._trees import FEATURE_TYPES, Samples
+from .._trees import FEATURE_TYPES, Lanes, Samples
 from .._utils import batches, checkpoint, share_out, thread_map
 
 CHUNK_BYTES = 2**20  # of small images taken together: shares overhead, fits in cache
@@ -114,6 +114,12 @@ def grid_samples(
     rows = np.arange(len(images) * len(shifts), dtype=np.int32)
     buffer = grid.address(planes, images, shifts, corner)
     return Samples([buffer], rows, rows % len(shifts))
+
+
+def grid_lanes(grid: ImageGrid, planes: np.ndarray, shifts: np.ndarray) -> Lanes:
+    """Return the same samples as `grid_samples`, of up to `N_LANES` images."""
+    _, *tables = grid.address(planes[:, :1], np.arange(1), shifts, (0, 0))
+    return Lanes(planes.swapaxes(0, 1).reshape(planes.shape[1], -1), *tables)
 
 
 def describe_nodes(grid: ImageGrid, nodes: np.ndarray) -> pd.DataFrame:

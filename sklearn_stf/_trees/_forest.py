@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from .._utils import Record
+from ._lanes import Lanes
 from ._probe import FEATURE_TYPES, NODE_DTYPE, PROBE_DTYPE, Samples
 from ._runs import find_leaves_by_run
 from ._traverse import find_leaves, find_margins
@@ -100,7 +101,9 @@ class Forest(Record):
         return find_leaves(samples, self, trees) if leaves is None else leaves
 
     def apply_with_margins(
-        self, samples: Samples, trees: slice = slice(None)
+        self, samples: Samples | Lanes, trees: slice = slice(None)
     ) -> tuple[np.ndarray, np.ndarray]:
         """Also sum how far the features lay from the thresholds, in half levels."""
+        if isinstance(samples, Lanes):
+            return samples.find_margins(self, trees)
         return find_margins(samples, self, trees)

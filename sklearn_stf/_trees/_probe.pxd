@@ -89,6 +89,10 @@ cdef inline int16_t combine(int feature_type, int16_t a, int16_t b) noexcept nog
     return (total ^ flip) - flip
 
 
+cdef inline int32_t add_margin(int32_t total, int32_t margin) noexcept nogil:
+    return min(total + margin, <int32_t>(1 << 30))
+
+
 cdef inline Reader open_probe(Tables tables, Probe probe) noexcept nogil:
     cdef const Reader* plane = tables.planes + probe.channel
     return Reader(

@@ -2,13 +2,12 @@
 
 from libc.stdint cimport int16_t, int32_t, uint8_t
 
-from ._probe cimport Node, Samples, Tables, combine, locate, open_probe
+from ._probe cimport Node, Samples, Tables, add_margin, combine, locate, open_probe
 
 import numpy as np
 
 cdef enum:
     MAX_WALKERS = 256  # enough to hide the wait for memory
-    MAX_MARGIN = 1 << 30
 
 # Samples on their way down a tree each.
 cdef struct Walkers:
@@ -133,7 +132,7 @@ cdef bint step(
     cdef int16_t types[MAX_WALKERS]
     cdef int32_t left[MAX_WALKERS]
     cdef int32_t right[MAX_WALKERS]
-    cdef int32_t row, col, lead, signs = 0, most = MAX_MARGIN
+    cdef int32_t row, col, lead, signs = 0
     cdef Py_ssize_t i
     for i in range(n):
         node = nodes + walkers.nodes[i]
@@ -147,7 +146,7 @@ cdef bint step(
         a[i], b[i] = addresses[0][i][0], addresses[1][i][0]
     for i in range(n):
         lead = combine(types[i], a[i], b[i]) - thresholds[i]
-        walkers.margins[i] = min(walkers.margins[i] + abs(2 * lead + 1), most)
+        walkers.margins[i] = add_margin(walkers.margins[i], abs(2 * lead + 1))
         walkers.nodes[i] = right[i] ^ ((left[i] ^ right[i]) & (lead >> 31))
         signs |= walkers.nodes[i]
     return signs >= 0

@@ -253,7 +253,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             return self.fit(X, y)
         images = self._check_predict_images(X)
         names, places = _encode_places(y, len(images))
-        known = unique_labels(self.classes_, names)  # which refuses mixed kinds
+        unique_labels(self.classes_[:1], names[:1])  # refuses mixed kinds, if slowly
+        known = np.union1d(self.classes_, names)
         old, new = known.searchsorted(self.classes_), known.searchsorted(names)[places]
         recognizer, votes = self._recognizer, self._recognizer.votes
         planes = self._read_planes(images, recognizer.grid)

@@ -25,7 +25,7 @@ class Gallery(Record):
     n_checked: int = 64  # of the places with the most votes
     n_aligned: int = 2  # of a place's references, chosen as they lie
     weight: float = 150  # of a correlation, beside the logarithm of the votes' odds
-    temper: float = 0.25  # of their sum, since both rest on the same boxes
+    temper: float = 0.3  # of their sum, since both rest on the same boxes
     luck: float = 0.08  # about what aligning adds to a correlation by chance
 
     def _is_valid(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from ..._features import ImageGrid
+from ..._features import UNSHIFTED, ImageGrid
 from ..._utils import Record
 from .._whole_images import grid_samples
 from ._votes import Votes
@@ -12,7 +12,7 @@ from ._votes import Votes
 # Shifts (down, right) in shares of the frame, about a box apart. Cameras pan more than
 # they tilt. Training images are jittered to cover the gaps between those of queries.
 PANS = (*((0, n / 20) for n in (-1, 1, -2, 2, -3, 3, -4, 4)), (-0.08, 0), (0.08, 0))
-JITTERS = np.array([(0, 0), (-0.04, 0), (0.04, 0), (0, -0.025), (0, 0.025)])
+JITTERS = np.array([(0, 0), (0, -0.025), (0, 0.025)])
 N_SCOUTS = 256  # trees that are enough to put a panned query's place on a shortlist
 
 
@@ -35,17 +35,14 @@ class Panning(Record):
 
     def poll(self, votes: Votes, grid: ImageGrid, planes: np.ndarray) -> np.ndarray:
         """Return each place's votes for each image, as it is or panned."""
-        samples = grid_samples(grid, planes, shifts=np.array([(0, 0), *self.pans]))
-        numbers = np.arange(samples.size).reshape(-1, 1 + len(self.pans))
-        plain, others = numbers[:, 0], numbers[:, 1:]
-        scouts = slice(None, None, self.scout_step)
-        scouted = votes.poll(samples.take(others.ravel()), scouts)
-        scouted = scouted.reshape(*others.shape, -1)
+        view, pans = votes.voters.view, np.array(self.pans)
+        n_images, scouts = planes.shape[1], slice(None, None, self.scout_step)
+        scouted = votes.poll(view(grid, planes, pans), scouts)
+        scouted = scouted.reshape(n_images, len(pans), -1)
         if self.follow:
-            best = others[:, 0] + scouted.max(axis=2).argmax(axis=1)
-            panned = votes.poll(samples.take(best))
+            best = len(pans) * np.arange(n_images) + scouted.max(axis=2).argmax(axis=1)
+            panned = votes.poll(grid_samples(grid, planes, shifts=pans).take(best))
         else:
             panned = scouted.max(axis=1)
-        return np.maximum(
-            votes.poll(samples.take(plain)), 1 + self.trust * (panned - 1)
-        )
+        plain = votes.poll(view(grid, planes, UNSHIFTED))
+        return np.maximum(plain, 1 + self.trust * (panned - 1))

@@ -8,7 +8,7 @@ from scipy.sparse import hstack
 
 from ..._features import UNSHIFTED, ImageGrid
 from ..._utils import Record, batches, check_result_size, thread_map
-from .._whole_images import check_nodes, grid_samples
+from .._whole_images import check_nodes
 from ._contrast import ContrastNormalizer
 from ._detail import DetailGauge
 from ._gallery import Gallery
@@ -118,7 +118,9 @@ class Recognizer(Record):
         if self.panning:
             votes = self.panning.poll(self.votes, self.grid, normalized)
         else:
-            votes = self.votes.poll(grid_samples(self.grid, normalized))
+            votes = self.votes.poll(
+                self.votes.voters.view(self.grid, normalized, UNSHIFTED)
+            )
         scores = self.votes.sharpness * np.log(votes + TINY)
         if self.gallery and self.panning and not self.panning.follow:
             scores = self.gallery.rerank(normalized, scores)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..._features import ImageGrid
-from ..._trees import Forest, Splitter, encode_feature_types, grow_trees
+from ..._trees import N_LANES, Forest, Splitter, encode_feature_types, grow_trees
 from ..._utils import batches, thread_map
 from .._params import draw_seed
 from .._sampling import count_samples
@@ -21,7 +21,7 @@ N_TREES, TREES_AN_IMAGE = 4000, 32
 N_WINDOWS = 32, 256  # further trees share a window and its images, which saves set-up
 MIN_DEPTH = 4  # a shallower tree's leaves would each name too many places
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-CHUNK = 32  # images whose planes stay in cache while all trees read them
+CHUNK = N_LANES  # images whose planes stay in cache while all trees read them
 
 
 class References(NamedTuple):
@@ -104,7 +104,7 @@ def fill_leaves(
 
         def count(which: slice) -> csr_array:
             owners = (places[run[which]] - first).repeat(len(shifts))
-            samples = grid_samples(grid, planes, run[which], shifts)
+            samples = voters.view(grid, planes.take(run[which], axis=1), shifts)
             return voters.tally(samples, owners, n_places)
 
         return pack(reduce(add, map(count, batches(len(run), CHUNK))))

@@ -7,14 +7,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from ..._trees import Forest, Samples
+from ..._features import ImageGrid
+from ..._trees import Forest, Lanes, Samples
 from ..._utils import Record
+from .._whole_images import grid_lanes, grid_samples
 from ._poll import add_votes
 
 MAX_PLACES = 2**16
 # The power that turns votes into odds grows with the logarithm of the number of
 # places, since more of them leave the best a smaller lead.
 SHARPNESS, SHARPENING = 4, 2.5
+SPLITS_A_WALK = 4  # that lanes take in the time of one image's walk down a tree
 GROWTH = 4  # each table has over so many times the next one's places, so there are few
 
 
@@ -31,20 +34,33 @@ class Voters(Record):
     by_margin: bool
     firm_only: bool
 
+    def view(
+        self, grid: ImageGrid, planes: np.ndarray, shifts: np.ndarray
+    ) -> Samples | Lanes:
+        """Return each shift of a chunk of images, in the form that descends faster."""
+        n_images, tree_size = (
+            planes.shape[1],
+            self.forest.n_leaves / len(self.forest.roots),
+        )
+        if SPLITS_A_WALK * (n_images - 2) > tree_size:
+            return grid_lanes(grid, planes, shifts)
+        return grid_samples(grid, planes, shifts=shifts)
+
     def reach(
-        self, samples: Samples, trees: slice = slice(None)
+        self, samples: Samples | Lanes, trees: slice = slice(None)
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the samples' leaves and strengths, each (n_trees, n_samples)."""
-        if not self.by_margin:
-            leaves = self.forest.apply(samples, trees)
-            return leaves, np.ones_like(leaves)
         leaves, margins = self.forest.apply_with_margins(samples, trees)
+        if not self.by_margin:
+            return leaves, np.ones_like(leaves)
         np.maximum(margins, 1, out=margins)  # a stump has none
         if self.firm_only:
             margins *= margins >= (margins.sum(axis=0) // len(margins)).astype(np.int32)
         return leaves, margins
 
-    def tally(self, samples: Samples, places: np.ndarray, n_places: int) -> csr_array:
+    def tally(
+        self, samples: Samples | Lanes, places: np.ndarray, n_places: int
+    ) -> csr_array:
         """Sum the samples' strengths by leaf (rows) and place (columns)."""
         leaves, strengths = self.reach(samples)
         counted = np.flatnonzero(strengths > 0)
@@ -192,7 +208,7 @@ class Votes(Record):
             sharpness=_sharpness(owners.max() + 1),
         )
 
-    def poll(self, samples: Samples, trees: slice = slice(None)) -> np.ndarray:
+    def poll(self, samples: Samples | Lanes, trees: slice = slice(None)) -> np.ndarray:
         """Return each place's votes over the average, as (n_samples, n_places)."""
         reached = self.voters.reach(samples, trees)
         totals = np.hstack([table.total(*reached) for table in self.tables])
