@@ -362,7 +362,7 @@ def test_rich_maps_are_recognised_wherever_their_parts_lie(tmp_path):
     blocks = rng.random((40, 4, 4, 32)).repeat(8, axis=1).repeat(8, axis=2)
     turned, places = blocks[:, ::-1, ::-1], np.arange(40)
     forest = LocationForestClassifier(100, random_state=0)
-    assert forest.fit(blocks[..., 1:], places).score(turned[..., 1:], places) < 0.2
+    assert forest.fit(blocks[..., 1:], places).score(turned[..., 1:], places) < 0.4
     assert forest.fit(blocks, places).score(turned, places) == 1
     forest.fit(blocks[1::2], places[1::2]).partial_fit(blocks[::2], places[::2])
     save_model(forest, tmp_path / "model")

@@ -18,7 +18,7 @@ def draw_planes(n_images, n_channels=3):
 def grow(depths):
     splitter = Splitter(
         grid_samples(GRID, draw_planes(100)),
-        np.arange(100, dtype=np.int32) % 20,
+        np.arange(100, dtype=np.int32) // 5,
         slot_ranges=GRID.slot_ranges(GRID.side),
         channels=np.arange(3, dtype=np.uint16),
         feature_types=np.arange(4, dtype=np.uint16),
