@@ -68,7 +68,7 @@ class PretrainedFeatures(VolumeTransformerMixin, BaseEstimator):
     precision : {"int8", "bfloat16", "float32"}, default="int8"
         The arithmetic. "int8" applies to linear layers, and not to convolutions.
         "bfloat16" is fast only on processors that have instructions for it.
-    n_components : int or None, default=64
+    n_components : int or None, default=128
         The whitened principal components that `transform` returns. None returns all
         features. A forest always learns from all.
     n_jobs : int, default=None
@@ -89,7 +89,7 @@ class PretrainedFeatures(VolumeTransformerMixin, BaseEstimator):
     >>> from skimage.data import rocket
     >>> from sklearn_stf import PretrainedFeatures
     >>> PretrainedFeatures().fit_transform([rocket()])[0].shape  # doctest: +SKIP
-    (13, 20, 64)
+    (13, 20, 128)
     """
 
     _parameter_constraints: ClassVar[dict] = {
@@ -110,7 +110,7 @@ class PretrainedFeatures(VolumeTransformerMixin, BaseEstimator):
         resolution: float | str = "auto",
         layer: int | tuple[int, ...] | str = "auto",
         precision: str = "int8",
-        n_components: int | None = 64,
+        n_components: int | None = 128,
         n_jobs: int | None = None,
     ) -> None:
         self.model = model

@@ -25,6 +25,7 @@ class Gallery(Record):
     n_checked: int = 64  # of the places with the most votes
     n_aligned: int = 2  # of a place's references, chosen as they lie
     weight: float = 150  # of a correlation, beside the logarithm of the votes' odds
+    vote_weight: float = 1
     temper: float = 0.3  # of their sum, since both rest on the same boxes
     luck: float = 0.08  # about what aligning adds to a correlation by chance
 
@@ -40,6 +41,10 @@ class Gallery(Record):
         """Keep the largest boxes of normalised planes."""
         aligner = Aligner(*planes.shape[2:4])
         return cls(aligner, _shrink(aligner, planes), places)
+
+    def for_rich_maps(self) -> Self:
+        """Trust the trees less: among many channels, their few probes see little."""
+        return replace(self, n_checked=256, vote_weight=0.3)
 
     def add(self, planes: np.ndarray, old: np.ndarray, new: np.ndarray) -> Self:
         """Add images of the places ``new``, and renumber the ``old``."""
@@ -57,12 +62,15 @@ class Gallery(Record):
             and np.array_equal(np.unique(self.places), np.arange(n_places))
         )
 
-    def rerank(self, planes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Raise the log-odds of each image's likeliest places by their likeness."""
-        scores, n = scores.copy(), min(self.n_checked, scores.shape[1])
-        for image, own in zip(planes[0], scores, strict=True):
+    def rerank(
+        self, planes: np.ndarray, scores: np.ndarray, others: list[np.ndarray] | None
+    ) -> np.ndarray:
+        """Raise the log-odds of each image's likeliest places, and of any ``others``."""
+        scores, n = self.vote_weight * scores, min(self.n_checked, scores.shape[1])
+        for i, (image, own) in enumerate(zip(planes[0], scores, strict=True)):
             best = np.flatnonzero(own >= np.partition(own, -n)[-n])
-            shortlist = np.sort(best[np.argsort(-own[best], kind="stable")[:n]])
+            best = best[np.argsort(-own[best], kind="stable")[:n]]
+            shortlist = np.union1d(best, others[i]) if others else np.sort(best)
             aligned, _ = self._match(image, shortlist)
             own[shortlist] += self.weight * (aligned - aligned.min())
         return self.temper * scores

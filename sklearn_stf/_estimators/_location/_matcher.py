@@ -27,8 +27,8 @@ class CellMatcher(Record):
     n_alike: int = 24
     n_voted: int = 8
     common: float = 0.3  # the share removed of an image's mean, which the season shifts
-    weight: float = 150  # of a match, beside the log-odds so far
-    temper: float = 0.5  # of their sum, since both rest on the same maps
+    weight: float = 250  # of a match, beside the log-odds so far
+    temper: float = 0.7  # of their sum, since both rest on the same maps
 
     def _is_valid(self) -> bool:
         n_images, _, n_channels = self.cells.shape
@@ -64,26 +64,37 @@ class CellMatcher(Record):
         known = np.unique(self.places)
         return len(self.mean) == n_channels and np.array_equal(known, range(n_places))
 
+    def retrieve(self, planes: np.ndarray) -> list[np.ndarray]:
+        """Return the places whose summaries are most like each image's."""
+        rankings = map(self._rank, _thin(planes, self.step))
+        return [self.places[ranking[: self.n_alike]] for ranking in rankings]
+
     def rerank(self, planes: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Raise the log-odds of each image's places by how well their cells match."""
         matches = np.array([*map(self._match, _thin(planes, self.step), scores)])
         return self.temper * (scores + self.weight * matches)
 
-    def _match(self, cells: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        """Match a shortlist of places. The others count as the worst of it."""
+    def _rank(self, cells: np.ndarray) -> np.ndarray:
+        """Return each place's reference with the closest summary, closest first."""
         likeness = np.einsum("ij,j", self.summaries, self._summarize(cells))
         ranked = np.argsort(-likeness, kind="stable")
-        ranks = np.unique(self.places[ranked], return_index=True)[1]  # of each's best
+        return ranked[np.sort(np.unique(self.places[ranked], return_index=True)[1])]
+
+    def _match(self, cells: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        """Match a shortlist of places. The others count as the worst of it."""
+        ranking = self._rank(cells)
         voted = np.argsort(-votes, kind="stable")[: self.n_voted]
-        chosen = np.union1d(np.argsort(ranks)[: self.n_alike], voted)
-        references = self._directions(self.cells[ranked[ranks[chosen]]], self.common)
+        is_chosen = np.isin(self.places[ranking], voted)
+        is_chosen[: self.n_alike] = True
+        chosen = ranking[is_chosen]
+        references = self._directions(self.cells[chosen], self.common)
         cosines = references @ self._directions(cells, self.common).T
         best = cosines.max(axis=1)
-        # A match counts half, unless each of its cells is the other's best.
+        # A few close and mutual matches say more than many loose ones.
         back = np.take_along_axis(cosines.argmax(axis=2), cosines.argmax(axis=1), 1)
-        found = (best * np.where(back == np.arange(len(cells)), 1, 0.5)).mean(axis=1)
+        found = (best**3 * (back == np.arange(len(cells)))).mean(axis=1)
         matches = np.full(len(votes), found.min())
-        matches[chosen] = found
+        matches[self.places[chosen]] = found
         return matches
 
     def _summarize(self, cells: np.ndarray) -> np.ndarray:

@@ -54,6 +54,7 @@ class Recognizer(Record):
             matcher = CellMatcher.learn(planes, places)
             _normalize_in_place(normalizer, planes, params.n_jobs)
             gallery = Gallery.learn(planes, places)
+            gallery = gallery.for_rich_maps() if matcher else gallery
         if augment:
             panning = Panning.for_shortlist(n_trees) if is_checked else Panning()
         references = References(grid, planes, places, _jitters(panning))
@@ -123,7 +124,8 @@ class Recognizer(Record):
             )
         scores = self.votes.sharpness * np.log(votes + TINY)
         if self.gallery and self.panning and not self.panning.follow:
-            scores = self.gallery.rerank(normalized, scores)
+            alike = self.matcher.retrieve(planes) if self.matcher else None
+            scores = self.gallery.rerank(normalized, scores, alike)
         return self.matcher.rerank(planes, scores) if self.matcher else scores
 
 
