@@ -7,7 +7,7 @@ benchmarks, and then update the figure here.
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_sample_image
+from sklearn.datasets import load_digits, load_sample_image
 
 import sklearn_stf as stf
 from sklearn_stf.datasets import make_scenes
@@ -63,9 +63,9 @@ def test_location_forest_on_noisy_queries():
     )
     model = stf.LocationForestClassifier(random_state=0)
     model.fit(scenes.data[:30], scenes.places[:30])
-    assert model.score(queries, scenes.places[30:]) == pytest.approx(0.65, abs=0.08)
+    assert model.score(queries, scenes.places[30:]) == pytest.approx(0.88, abs=0.08)
     confidence = model.predict_proba(queries).max(axis=1).mean()
-    assert confidence == pytest.approx(0.79, abs=0.02)
+    assert confidence == pytest.approx(0.82, abs=0.02)
 
 
 def test_packaged_model_on_a_photo():
@@ -77,3 +77,10 @@ def test_packaged_model_on_a_photo():
     assert_allclose(maps.mean(axis=(0, 1)), surfaces + gradients, atol=0.002)
     found = np.array([*"gLCRpo."])[maps[25::50, 10::20, :7].argmax(axis=-1)]
     assert (found == [[*row] for row in CHINA.split()]).mean() > 0.98
+
+
+def test_location_forest_on_images_too_small_to_align():
+    digits = load_digits()
+    model = stf.LocationForestClassifier(1000, random_state=0)
+    model.fit(digits.images[::2], digits.target[::2])
+    assert model.score(digits.images[1::2], digits.target[1::2]) > 0.915

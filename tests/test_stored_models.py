@@ -16,7 +16,7 @@ from sklearn_stf.io import load_model, save_model
 
 FILES = sorted(Path(__file__).with_name("stored").glob("v*/*.stf"))
 # What these stand for cannot be tuned.
-FIXED = {"BY_BLOCK", "EDGE_UNIT", "ROOTS", "UNSHIFTED"}
+FIXED = {"BY_BLOCK", "EDGE_UNIT", "N_LANES", "ROOTS", "UNSHIFTED"}
 every_file = pytest.mark.parametrize(
     "path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}"
 )

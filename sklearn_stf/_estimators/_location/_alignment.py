@@ -1,6 +1,6 @@
 """Correlating two frames while allowing for a pan, a tilt and some parallax."""
 
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,8 +34,8 @@ class Aligner(Record):
         return np.ascontiguousarray(cells).reshape(len(images), self.n_parts**2, -1)
 
     def correlate(self, image: np.ndarray, thumbnails: np.ndarray) -> np.ndarray:
-        """Return two rows: each thumbnail's correlation when aligned, and as it lies."""
-        cells, starts = self._strips
+        """Return two rows: each thumbnail's correlation, aligned and as it lies."""
+        cells, starts = self._strips()
         n_channels = image.shape[-1]
         padded = np.zeros((self.height * self.width + 1, n_channels), np.int16)
         padded[:-1] = self._center(image).reshape(-1, n_channels)
@@ -46,7 +46,7 @@ class Aligner(Record):
         unshifted = together[:, together.shape[1] // 2]
         return np.array([(apart + together.max(axis=1)) / 2, unshifted], float)
 
-    @cached_property
+    @lru_cache(maxsize=32)  # noqa: B019, as an aligner holds only a few numbers
     def _strips(self) -> tuple[np.ndarray, np.ndarray]:
         """Order a query's cells so that any part, at any shift, is one run of them.
 

@@ -9,6 +9,7 @@ from ..._features._products import row_products
 from ..._utils import Record, batches
 from ._alignment import Aligner
 
+ENOUGH = 1024  # values in a thumbnail: a correlation of fewer is less evidence
 CHUNK = 256  # references that are worked on together
 
 
@@ -40,7 +41,12 @@ class Gallery(Record):
     def learn(cls, planes: np.ndarray, places: np.ndarray) -> Self:
         """Keep the largest boxes of normalised planes."""
         aligner = Aligner(*planes.shape[2:4])
-        return cls(aligner, _shrink(aligner, planes), places)
+        thumbnails = _shrink(aligner, planes)
+        share = min(thumbnails[0].size / ENOUGH, 1)
+        temper = 1 / (1 + share * (1 / cls.temper - 1))  # none, where votes stand alone
+        return cls(
+            aligner, thumbnails, places, weight=share * cls.weight, temper=temper
+        )
 
     def for_rich_maps(self) -> Self:
         """Trust the trees less: among many channels, their few probes see little."""
@@ -65,7 +71,7 @@ class Gallery(Record):
     def rerank(
         self, planes: np.ndarray, scores: np.ndarray, others: list[np.ndarray] | None
     ) -> np.ndarray:
-        """Raise the log-odds of each image's likeliest places, and of any ``others``."""
+        """Raise the log-odds of each image's likeliest places, and of ``others``."""
         scores, n = self.vote_weight * scores, min(self.n_checked, scores.shape[1])
         for i, (image, own) in enumerate(zip(planes[0], scores, strict=True)):
             best = np.flatnonzero(own >= np.partition(own, -n)[-n])

@@ -35,7 +35,7 @@ class Recognizer(Record):
     def learn(
         cls, grid: ImageGrid, planes: np.ndarray, places: np.ndarray, params: Any
     ) -> Self:
-        """Learn with a forest's ``params``. It overwrites ``planes``, to save memory."""
+        """Learn with a forest's ``params``. To save memory, overwrite ``planes``."""
         # A table's one pixel has neither surroundings nor room to move.
         normalize = params.normalize and grid.side > 1
         augment = params.augment and grid.side > 1

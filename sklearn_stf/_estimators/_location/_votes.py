@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from ..._features import ImageGrid
-from ..._trees import Forest, Lanes, Samples
+from ..._trees import N_LANES, Forest, Lanes, Samples
 from ..._utils import Record
 from .._whole_images import grid_lanes, grid_samples
 from ._poll import add_votes
@@ -42,7 +42,7 @@ class Voters(Record):
             planes.shape[1],
             self.forest.n_leaves / len(self.forest.roots),
         )
-        if SPLITS_A_WALK * (n_images - 2) > tree_size:
+        if n_images <= N_LANES and SPLITS_A_WALK * (n_images - 2) > tree_size:
             return grid_lanes(grid, planes, shifts)
         return grid_samples(grid, planes, shifts=shifts)
 
