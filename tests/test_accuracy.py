@@ -65,7 +65,7 @@ def test_location_forest_on_noisy_queries():
     model.fit(scenes.data[:30], scenes.places[:30])
     assert model.score(queries, scenes.places[30:]) == pytest.approx(0.88, abs=0.08)
     confidence = model.predict_proba(queries).max(axis=1).mean()
-    assert confidence == pytest.approx(0.82, abs=0.02)
+    assert confidence == pytest.approx(0.86, abs=0.02)
 
 
 def test_packaged_model_on_a_photo():

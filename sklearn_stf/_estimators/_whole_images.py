@@ -118,8 +118,9 @@ def grid_samples(
 
 def grid_lanes(grid: ImageGrid, planes: np.ndarray, shifts: np.ndarray) -> Lanes:
     """Return the same samples as `grid_samples`, of up to `N_LANES` images."""
-    _, *tables = grid.address(planes[:, :1], np.arange(1), shifts, (0, 0))
-    return Lanes(planes.swapaxes(0, 1).reshape(planes.shape[1], -1), *tables)
+    first = grid.address(planes[:, :1], np.arange(1), shifts, (0, 0))
+    images = planes.swapaxes(0, 1).reshape(planes.shape[1], -1)
+    return Lanes(images, first.row_table, first.col_table, first.n_planes)
 
 
 def describe_nodes(grid: ImageGrid, nodes: np.ndarray) -> pd.DataFrame:
