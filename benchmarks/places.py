@@ -42,7 +42,7 @@ PAIRS = {
     "essex": ("reference", "query", None, 0),
 }
 
-THRESHOLD = 0.33  # of score_samples, which the user guide suggests
+THRESHOLD = 0.25  # of score_samples, which the user guide suggests
 
 # Takes one reference per place and the queries; returns scores (n_queries, n_places).
 Matcher = Callable[[list, list], np.ndarray]

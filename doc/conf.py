@@ -43,7 +43,7 @@ html_sidebars = {
 }
 
 index = Path(__file__).parents[1] / "examples/index.rst"
-listed = re.findall(r"examples/(plot_\w+\.py)", index.read_text())
+listed = re.findall(r"^   \.\./examples/(\w+\.py)", index.read_text(), re.MULTILINE)
 sphinx_gallery_conf = {
     "minigallery_sort_order": ExplicitOrder([*listed, "*"]),
     "examples_dirs": "../examples",
@@ -51,10 +51,11 @@ sphinx_gallery_conf = {
     "backreferences_dir": "generated/backreferences",
     "doc_module": "sklearn_stf",
     "download_all_examples": False,
+    "remove_config_comments": True,
     "write_computation_times": False,
     "thumbnail_size": (560, 300),
     "copyfile_regex": r".*index\.rst",  # which has the sections
-    "ignore_pattern": r"(backbone|(search|places_by)_\w+)\.py",  # these need more
+    "ignore_pattern": r"(search|places_by)_\w+\.py",  # these need more
 }
 
 

@@ -6,8 +6,14 @@ What does a backbone add, when there are few labelled images? Run::
 
     python -m pip install ".[backbone,plot]" && python examples/backbone.py
 
-It downloads DINOv2-small (88 MB) once, and saves ``backbone.png``.
+It downloads DINOv2-small (88 MB) once, and saves ``backbone.png``. The gallery does
+not run it. The first two panels look like this:
+
+.. image:: /_static/backbone.jpg
+   :alt: A rendered street, labelled by the trees alone and with a network's features.
 """
+
+# sphinx_gallery_thumbnail_path = "_static/backbone.jpg"
 
 import matplotlib.pyplot as plt
 

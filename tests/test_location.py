@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
+from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -308,6 +309,65 @@ def test_few_images_that_are_checked_need_few_trees(n_images, params, n_trees):
     forest = LocationForestClassifier(max_depth=1, random_state=0, **params)
     forest.fit(make_views(n_images), range(n_images))
     assert forest.describe_splits().tree.max() + 1 == n_trees
+
+
+@pytest.mark.parametrize("dimming", [12, 1000])
+def test_a_dark_first_photo_does_not_saturate_the_later_ones(dimming):
+    views = (255 * VIEWS).astype(np.uint8)
+    first = (views[:1] / dimming).astype(np.uint8)
+    forest = LocationForestClassifier(100, random_state=0).partial_fit(first, [0])
+    for place in PLACES[1:]:
+        forest.partial_fit(views[[place]], [place])
+    assert forest.value_range_.high.min() > 150
+    assert forest.score(views[1:], PLACES[1:]) == 1
+    assert dimming > 255 or forest.predict(first) == 0
+
+
+def test_a_table_may_be_learned_row_by_row():
+    X, y = load_iris(return_X_y=True)
+    forest = LocationForestClassifier(50, random_state=0)
+    for i in np.random.default_rng(0).permutation(len(X))[::-1]:
+        forest.partial_fit(X[[i]], y[[i]])
+    assert forest.score(X, y) > 0.85
+
+
+def test_added_images_on_another_scale_are_refused():
+    with pytest.raises(ValueError, match="scale"):
+        fit().partial_fit(255 * VIEWS[:1], [12])
+
+
+def test_a_long_stay_at_the_first_place_is_no_dead_end():
+    stay = VIEWS[[0] * 300] + make_views(300, seed=1) / 50
+    forest = LocationForestClassifier(50, random_state=0)
+    forest.partial_fit(stay[:290], [0] * 290).partial_fit(stay[290:], [0] * 10)
+    assert forest.partial_fit(VIEWS[1:], PLACES[1:]).score(VIEWS, PLACES) == 1
+
+
+@pytest.mark.parametrize("first", [2**60, 2**63])
+def test_long_ids_stay_apart_beside_others(first):
+    forest = LocationForestClassifier(50, random_state=0)
+    forest.fit(VIEWS[:2], np.array([first, first + 1], np.uint64))
+    forest.partial_fit(VIEWS[2:3], [5])
+    assert forest.predict(VIEWS[:3]).tolist() == [first, first + 1, 5]
+    if first == 2**63:
+        with pytest.raises(ValueError, match="No integer type"):
+            forest.partial_fit(VIEWS[3:4], [-5])
+
+
+def test_a_plain_training_image_is_familiar():
+    views = np.concatenate([0.5 + (VIEWS[:1] - 0.5) * 0.42, VIEWS[1:]])
+    forest = LocationForestClassifier(100, random_state=0).fit(views, PLACES)
+    assert forest.score_samples(views).min() > 0.9
+
+
+@pytest.mark.parametrize("radius", [0, 0.06])
+def test_a_reader_may_reuse_its_buffer(radius):
+    views = (255 * VIEWS).astype(np.uint8)
+    buffer = views[0].copy()
+    frames = ImageSequence(PLACES, lambda i: np.copyto(buffer, views[i]) or buffer)
+    forest = LocationForestClassifier(50, radius=radius, random_state=0)
+    expected = forest.fit(views, PLACES).predict_proba(views)
+    assert_array_equal(forest.fit(frames, PLACES).predict_proba(frames), expected)
 
 
 def test_a_known_place_may_get_another_look():

@@ -64,10 +64,10 @@ def is_lazy(items: Any) -> bool:
 
 
 def _detach(item: Any) -> Any:
-    """Copy a view, which would hold on to more memory than its own size."""
+    """Copy an item: it may be a view of more, or a buffer that its reader reuses."""
     if isinstance(item, Source):
         return item.holding(_detach(item.read()))
-    return np.asanyarray(item, order="C")
+    return np.array(item, order="C", subok=True)
 
 
 class Items(Generic[Item]):

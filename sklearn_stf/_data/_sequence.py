@@ -25,8 +25,9 @@ class ImageSequence:
         One item per image, usually a path. Paths are made absolute, so a later
         change of directory does no harm. Arrays are not copied.
     function : callable, default=read_image
-        Makes an array of an item. It is deep-copied: refitting an estimator whose
-        method it is does not change the sequence. The sequence pickles if it does.
+        Makes a new array of an item, and may be called from several threads. It is
+        deep-copied: refitting an estimator whose method it is does not change the
+        sequence. The sequence pickles if it does.
 
     Examples
     --------

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import compress
 from typing import Self
@@ -31,6 +32,7 @@ IF_DARK = " If it is merely dark, fit and predict on floats scaled to 0 to 1."
 UNIT = 1.25  # white as a float, with the overshoot of interpolation
 RUN = 128  # pixels converted in one loop
 TOLERANCE = 7  # widths of the range by which an image may lie outside it
+WIDENING = 1.5  # the least factor by which a range is worth widening
 SHADOW = 12  # a range over this many times an image's peak: 12 bits in 16 give 16
 DEEP = 1000  # a range that reaches this has room for images of fewer bits
 DIM = 4  # an image this much darker than any in training is taken to have fewer bits
@@ -116,6 +118,19 @@ class ValueRange(Record):
         for i in odd:
             learned.open(images, i, keep=True)  # names one whose channels cannot match
         return learned
+
+    def widen(self, other: Self) -> Self:
+        """Take in the range of further images, if it reaches far beyond this one."""
+        if (other.kind, other.n_channels) != (self.kind, self.n_channels):
+            return self
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        is_on_scale = self.floor <= low.min() and high.max() <= self.ceiling
+        if not (is_on_scale or self.kind in ("table", "uint8")):
+            return self  # which will refuse them
+        if (high - low < WIDENING * (self.high - self.low)).all():
+            return self
+        floor, ceiling = min(self.floor, other.floor), max(self.ceiling, other.ceiling)
+        return replace(self, low=low, high=high, floor=floor, ceiling=ceiling)
 
     @property
     def n_channels(self) -> int:

@@ -89,7 +89,7 @@ class ImageGrid(Record):
         """Average over each box uint8 images (n, H, W, C), thinned from ``shape``."""
         n, height, width, n_channels = stack.shape
         if self.boxes.radius == 0 and (height, width) == (self.height, self.width):
-            return stack[None]
+            return stack[None].copy()  # a reader may reuse its buffer
         steps = height / self.height, width / self.width
         planes = np.empty(self.planes_shape(n, n_channels), np.uint8)
         for i, half in enumerate(self.boxes.half_widths(shape)):

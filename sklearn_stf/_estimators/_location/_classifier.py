@@ -7,22 +7,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import Images, check_images
+from ..._data import Images, ValueRange, check_images
 from ..._features import GridBoxes, ImageGrid
 from ..._trees import encode_feature_types
 from ..._utils import Interval, StrOptions, check_result_size
 from .._base import ImageEstimatorMixin, atomic_fit
 from .._params import AUTO, FEATURE_TYPE, MAX_SAMPLES, RADIUS, up_to
 from .._whole_images import describe_nodes, scan_planes
+from ._places import encode_places, merge_places
 from ._recognizer import Recognizer
 from ._reserve import Reserve
 from ._training import CHUNK
-from ._votes import MAX_PLACES
 
 
 class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -221,9 +219,9 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         encode_feature_types(self.feature_type)  # a mistake shows before any reading
         boxes = GridBoxes.plan(self.radius)
         images = self._check_fit_images(check_images(X).thin(boxes.thinning))
-        self.classes_, places = _encode_places(y, len(images))
+        self.classes_, places = encode_places(y, len(images))
         grid = ImageGrid.learn(images, boxes)
-        self._learn(grid, self._read_planes(images, grid), places)
+        self._learn(grid, self._read_planes(images, grid, self.value_range_), places)
         return self
 
     @available_if(lambda self: self.voting == "margin")
@@ -231,9 +229,10 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         """Add places, or images of known ones, to the leaves of the trees.
 
         On a forest that is not fitted this is `fit`. Trees that were grown on fewer
-        than 256 images are grown anew once there are half as many again. A place that
-        is given again is recognised by whichever call's images match best. It needs
-        ``voting="margin"``.
+        than 256 images are grown anew once there are half as many again, or values far
+        beyond ``value_range_``. Changed parameters apply from then, but ``radius`` and
+        the grid stay those of the first call. A place that is given again is recognised
+        by whichever call's images match best. It needs ``voting="margin"``.
 
         Parameters
         ----------
@@ -251,28 +250,32 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         """
         if not hasattr(self, "classes_"):
             return self.fit(X, y)
-        images = self._check_predict_images(X)
-        names, places = _encode_places(y, len(images))
-        unique_labels(self.classes_[:1], names[:1])  # refuses mixed kinds, if slowly
-        known = np.union1d(self.classes_, names)
-        old, new = known.searchsorted(self.classes_), known.searchsorted(names)[places]
-        recognizer, votes = self._recognizer, self._recognizer.votes
-        planes = self._read_planes(images, recognizer.grid)
-        reserve = self._reserve and self._reserve.add(planes, old, new)
-        can_add = votes.gain is not None and len(votes.voters.forest.nodes) > 0
-        if reserve and (reserve.is_due or not can_add):
-            self._validate_params()
-            self._learn(recognizer.grid, reserve.planes, reserve.places)
-        elif can_add:
-            self._recognizer = recognizer.add(planes, old, new, self.n_jobs)
-            self._reserve = reserve
-        else:
+        self._validate_params()
+        if self._recognizer.votes.gain is None:
             raise ValueError(
-                "Cannot add to a forest that has no splits, as after a fit on one "
-                "place, or that was fitted with voting='soft' or by an earlier "
-                "release. Fit it on all the images."
+                "Cannot add to a forest that was fitted with voting='soft', or by an "
+                "earlier release. Fit it on all the images."
             )
-        self.classes_ = known
+        images = self._check_predict_images(X)
+        names, places = encode_places(y, len(images))
+        known, old, new = merge_places(self.classes_, names)
+        recognizer, reserve, value_range = (
+            self._recognizer,
+            self._reserve,
+            self.value_range_,
+        )
+        if reserve:
+            value_range = value_range.widen(ValueRange.learn(images, self.n_jobs))
+            reserve = reserve.rescale(self.value_range_, value_range)
+        planes = self._read_planes(images, recognizer.grid, value_range)
+        reserve = reserve and reserve.add(planes, old, new[places])
+        is_stuck = len(known) > 1 and not len(recognizer.votes.voters.forest.nodes)
+        if reserve and (reserve.is_due or is_stuck):
+            self._learn(recognizer.grid, reserve.planes, reserve.places)
+        else:
+            self._recognizer = recognizer.add(planes, old, new[places], self.n_jobs)
+            self._reserve = reserve
+        self.classes_, self.value_range_ = known, value_range
         return self
 
     def _learn(self, grid: ImageGrid, planes: np.ndarray, places: np.ndarray) -> None:
@@ -280,7 +283,9 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         self._recognizer = Recognizer.learn(grid, planes, places, self)
         self._reserve = reserve
 
-    def _read_planes(self, images: Images, grid: ImageGrid) -> np.ndarray:
+    def _read_planes(
+        self, images: Images, grid: ImageGrid, value_range: ValueRange
+    ) -> np.ndarray:
         shape = grid.planes_shape(len(images), self.n_features_in_)
         check_result_size(shape, np.uint8, "the images' box means")
         planes = np.empty(shape, np.uint8)
@@ -288,7 +293,7 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
         def store(chunk: np.ndarray, which: slice) -> None:
             planes[:, which] = chunk
 
-        scan_planes(store, grid, images, self.value_range_, self.n_jobs, CHUNK)
+        scan_planes(store, grid, images, value_range, self.n_jobs, CHUNK)
         return planes
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -346,8 +351,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
         The score is the correlation of the photo with the closest training image of
         its likeliest place, after aligning each quarter of the frame. It is near
-        1 for a training image, and near 0 for a blank frame or noise. It depends little
-        on the number of places.
+        1 for a training image, and near 0 for a frame with far less detail than most,
+        such as a blank one or noise. It depends little on the number of places.
 
         Parameters
         ----------
@@ -391,18 +396,3 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
             self._reserve is None or self._reserve.fits(shape, n_places)
         ):
             raise ValueError("The places or their images do not fit the trees.")
-
-
-def _encode_places(y: Any, n_images: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct places, and the number of each image's."""
-    y = column_or_1d(y, warn=True)
-    if len(y) != n_images:
-        raise ValueError(f"Expected one place per image, got {len(y)} for {n_images}.")
-    assert_all_finite(y, input_name="y")
-    # check_classification_targets would warn of the usual case, one image a class.
-    if (kind := type_of_target(y, input_name="y")) not in ("binary", "multiclass"):
-        raise ValueError(f"Unknown label type: {kind}. Name places by int or by str.")
-    classes, places = np.unique(y, return_inverse=True)
-    if len(classes) > MAX_PLACES:
-        raise ValueError(f"The limit is {MAX_PLACES:,} places, got {len(classes):,}.")
-    return classes, places.astype(np.int32)

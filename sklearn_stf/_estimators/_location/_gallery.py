@@ -8,9 +8,10 @@ import numpy as np
 from ..._features._products import row_products
 from ..._utils import Record, batches
 from ._alignment import Aligner
+from ._places import append_places, has_all_places
 
-ENOUGH = 1024  # values in a thumbnail: a correlation of fewer is less evidence
-CHUNK = 256  # references that are worked on together
+FULL_SIZE = 1024  # values in a thumbnail: a correlation of fewer is less evidence
+BATCH = 256  # references that are worked on together
 
 
 class Gallery(Record):
@@ -42,7 +43,7 @@ class Gallery(Record):
         """Keep the largest boxes of normalised planes."""
         aligner = Aligner(*planes.shape[2:4])
         thumbnails = _shrink(aligner, planes)
-        share = min(thumbnails[0].size / ENOUGH, 1)
+        share = min(thumbnails[0].size / FULL_SIZE, 1)
         temper = 1 / (1 + share * (1 / cls.temper - 1))  # none, where votes stand alone
         return cls(
             aligner, thumbnails, places, weight=share * cls.weight, temper=temper
@@ -57,7 +58,7 @@ class Gallery(Record):
         return replace(
             self,
             thumbnails=np.concatenate([self.thumbnails, _shrink(self.aligner, planes)]),
-            places=np.concatenate([old[self.places], new], dtype=np.int32),
+            places=append_places(self.places, old, new),
         )
 
     def fits(self, image_shape: tuple[int, ...], n_places: int) -> bool:
@@ -65,7 +66,7 @@ class Gallery(Record):
         return (
             (aligner.height, aligner.width) == image_shape[:2]
             and self.thumbnails.shape[1:] == aligner.shrink(blank).shape[1:]
-            and np.array_equal(np.unique(self.places), np.arange(n_places))
+            and has_all_places(self.places, n_places)
         )
 
     def rerank(
@@ -102,7 +103,7 @@ class Gallery(Record):
         flat = self.aligner.shrink(image[None]).reshape(1, -1).astype(np.int16)
         rows = self.thumbnails.reshape(len(self.places), -1)
         parts = (
-            rows[chosen[run]].astype(np.int16) for run in batches(len(chosen), CHUNK)
+            rows[chosen[run]].astype(np.int16) for run in batches(len(chosen), BATCH)
         )
         products = np.hstack([row_products(flat, part)[0] for part in parts])
         chosen = chosen[np.lexsort([-products, self.places[chosen]])]
@@ -113,5 +114,5 @@ class Gallery(Record):
 
 
 def _shrink(aligner: Aligner, planes: np.ndarray) -> np.ndarray:
-    runs = batches(planes.shape[1], CHUNK)
+    runs = batches(planes.shape[1], BATCH)
     return np.vstack([aligner.shrink(planes[0, run]) for run in runs])

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..._utils import Record
+from ._places import append_places, has_all_places
 
 MIN_CHANNELS = 32  # with fewer, a cell has its like in almost any image
 
@@ -57,12 +58,11 @@ class CellMatcher(Record):
             self,
             cells=np.concatenate([self.cells, cells]),
             summaries=np.vstack([self.summaries, *map(self._summarize, cells)]),
-            places=np.concatenate([old[self.places], new], dtype=np.int32),
+            places=append_places(self.places, old, new),
         )
 
     def fits(self, n_channels: int, n_places: int) -> bool:
-        known = np.unique(self.places)
-        return len(self.mean) == n_channels and np.array_equal(known, range(n_places))
+        return len(self.mean) == n_channels and has_all_places(self.places, n_places)
 
     def retrieve(self, planes: np.ndarray) -> list[np.ndarray]:
         """Return the places whose summaries are most like each image's."""

@@ -26,6 +26,7 @@ def add_votes(
     """Sum the votes of ``leaves`` (n_trees, n_samples) as (n_samples, n_places).
 
     The last four arguments are the fields of a `VoteTable`, which has checked them.
+    `Votes` has checked that it has all of the forest's leaves.
     """
     total_array = np.zeros((leaves.shape[1], n_places), np.int64)
     cdef int64_t[:, ::1] totals = total_array

@@ -30,6 +30,7 @@ class Recognizer(Record):
     gallery: Gallery | None
     matcher: CellMatcher | None
     panning: Panning | None
+    reorders: bool  # whether the votes only make a shortlist for the gallery
 
     @classmethod
     def learn(
@@ -40,8 +41,8 @@ class Recognizer(Record):
         normalize = params.normalize and grid.side > 1
         augment = params.augment and grid.side > 1
         by_margin = params.voting == "margin"
-        is_checked = bool(normalize and augment and by_margin)
-        n_trees = count_trees(params.n_estimators, len(places), is_checked)
+        reorders = bool(normalize and augment and by_margin)
+        n_trees = count_trees(params.n_estimators, len(places), reorders)
         # Each place has about a vote of four bytes in each tree.
         check_result_size((places.max() + 1, n_trees), "i4", "the votes")
 
@@ -56,13 +57,13 @@ class Recognizer(Record):
             gallery = Gallery.learn(planes, places)
             gallery = gallery.for_rich_maps() if matcher else gallery
         if augment:
-            panning = Panning.for_shortlist(n_trees) if is_checked else Panning()
+            panning = Panning.for_shortlist(n_trees) if reorders else Panning()
         references = References(grid, planes, places, _jitters(panning))
         forest = grow_forest(references, channels, n_trees, params)
-        voters = Voters(forest, by_margin, firm_only=is_checked)
+        voters = Voters(forest, by_margin, firm_only=reorders)
         tallies = fill_leaves(voters, references, Tally.pack, params.n_jobs)
         votes = Votes.weigh(voters, tallies)
-        return cls(grid, votes, normalizer, detail, gallery, matcher, panning)
+        return cls(grid, votes, normalizer, detail, gallery, matcher, panning, reorders)
 
     def add(
         self, planes: np.ndarray, old: np.ndarray, new: np.ndarray, n_jobs: int | None
@@ -123,7 +124,7 @@ class Recognizer(Record):
                 self.votes.voters.view(self.grid, normalized, UNSHIFTED)
             )
         scores = self.votes.sharpness * np.log(votes + TINY)
-        if self.gallery and self.panning and not self.panning.follow:
+        if self.gallery and self.reorders:
             alike = self.matcher.retrieve(planes) if self.matcher else None
             scores = self.gallery.rerank(normalized, scores, alike)
         return self.matcher.rerank(planes, scores) if self.matcher else scores

@@ -1,13 +1,18 @@
 """The first images of a forest, kept so that it can be grown anew on more."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
+from ..._data import ValueRange
 from ..._utils import Record
+from ._places import append_places, has_all_places
 
-ENOUGH = 256  # images: trees that were grown on so many serve for any further ones
-GROWTH = 1.5  # regrowing at each such multiple costs, in all, three fits
+MIN_FINAL = 256  # images: trees that were grown on so many serve for any further ones
+REGROWTH = (
+    1.5  # regrowing at each such multiple of the images costs, in all, three fits
+)
 
 
 class Reserve(Record):
@@ -26,20 +31,30 @@ class Reserve(Record):
 
     @classmethod
     def keep(cls, planes: np.ndarray, places: np.ndarray) -> Self | None:
-        """Copy what trees are about to be grown on, unless it is enough."""
-        return cls(planes.copy(), places, len(places)) if len(places) < ENOUGH else None
+        """Copy what trees are about to be grown on, unless they will be final."""
+        is_final = len(places) >= MIN_FINAL and places.any()
+        return None if is_final else cls(planes.copy(), places, len(places))
 
     def add(self, planes: np.ndarray, old: np.ndarray, new: np.ndarray) -> Self:
         """Add images of the places ``new``, and renumber the ``old``."""
-        places = np.concatenate([old[self.places], new], dtype=np.int32)
-        return type(self)(np.hstack([self.planes, planes]), places, self.n_learned)
+        planes = np.hstack([self.planes, planes])
+        return replace(self, planes=planes, places=append_places(self.places, old, new))
+
+    def rescale(self, old: ValueRange, new: ValueRange) -> Self:
+        """Put the planes on another range, which outdates the trees."""
+        if new is old:
+            return self
+        shares = (np.linspace(old.low, old.high, 256) - new.low) / (new.high - new.low)
+        table = np.rint(255 * shares).astype(np.uint8)
+        planes = table[self.planes, np.arange(new.n_channels)]
+        return replace(self, planes=planes, n_learned=0)
 
     def fits(self, shape: tuple[int, ...], n_places: int) -> bool:
         """Tell whether one image's planes have ``shape``, and all places are there."""
-        known = np.unique(self.places)
-        is_whole = np.array_equal(known, np.arange(n_places))
-        return is_whole and self.planes[:, :1].shape == shape
+        return (
+            has_all_places(self.places, n_places) and self.planes[:, :1].shape == shape
+        )
 
     @property
     def is_due(self) -> bool:
-        return len(self.places) >= GROWTH * self.n_learned
+        return len(self.places) >= REGROWTH * self.n_learned

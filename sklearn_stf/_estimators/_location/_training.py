@@ -33,11 +33,11 @@ class References(NamedTuple):
     shifts: np.ndarray
 
 
-def count_trees(n_estimators: int | str, n_images: int, is_checked: bool) -> int:
-    """Resolve "auto". A shortlist that ``is_checked`` among few images needs few."""
+def count_trees(n_estimators: int | str, n_images: int, reorders: bool) -> int:
+    """Resolve "auto". A forest that ``reorders`` few images needs few trees."""
     if not isinstance(n_estimators, str):
         return n_estimators
-    return min(TREES_AN_IMAGE * max(n_images, 8), N_TREES) if is_checked else N_TREES
+    return min(TREES_AN_IMAGE * max(n_images, 8), N_TREES) if reorders else N_TREES
 
 
 def grow_forest(

@@ -133,14 +133,20 @@ def _load(folder: Path, digest: str, depth: int, precision: str) -> Callable:
     if _count_blocks(config):
         config.num_hidden_layers = max(depth, 1)
     dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
-    model, report = library("transformers").AutoModel.from_pretrained(
-        folder,
-        config=config,
-        dtype=dtype,
-        use_safetensors=True,
-        trust_remote_code=False,
-        output_loading_info=True,
-    )
+    transformers = library("transformers")
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it would report the unused layers
+    try:
+        model, report = transformers.AutoModel.from_pretrained(
+            folder,
+            config=config,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    finally:
+        transformers.logging.set_verbosity(verbosity)
     # The library would draw them at random. No hidden state depends on a pooler.
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise ValueError(f"'{folder}' lacks weights of its network, as {missing[0]}.")

@@ -225,6 +225,7 @@ def _recognizer(attributes: Fields) -> Fields:
         gallery=None,
         matcher=None,
         panning=panning if _scalar(attributes.pop("_augmented")) else None,
+        reorders=False,
     )
 
 
