@@ -351,8 +351,8 @@ class LocationForestClassifier(ImageEstimatorMixin, ClassifierMixin, BaseEstimat
 
         The score is the correlation of the photo with the closest training image of
         its likeliest place, after aligning each quarter of the frame. It is near
-        1 for a training image, and near 0 for a frame with far less detail than most,
-        such as a blank one or noise. It depends little on the number of places.
+        1 for a training image, and near 0 for a blank frame or noise. It depends little
+        on the number of places.
 
         Parameters
         ----------

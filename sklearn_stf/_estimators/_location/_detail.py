@@ -1,14 +1,11 @@
 """Telling a frame that shows something from a blank one, or from noise."""
 
-import math
 from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
 from ..._utils import Record
-
-PLAIN = 0.63  # the share of the typical detail that is still fully trusted
 
 
 class DetailGauge(Record):
@@ -19,7 +16,7 @@ class DetailGauge(Record):
     """
 
     weights: np.ndarray  # of the channels, summing to 1
-    typical: float  # about the references' median log detail
+    typical: float  # the references' median log detail
     floor: float = 0.001  # keeps a flat channel's logarithm finite
     # The share of the typical detail that is half trusted, and how fast trust changes.
     # Photos have over a half, and noise about a quarter.
@@ -37,12 +34,7 @@ class DetailGauge(Record):
     def learn(cls, planes: np.ndarray, channels: np.ndarray) -> Self:
         """Weigh each channel by how often it is among ``channels``."""
         weights = np.bincount(channels) / len(channels)
-        details = _log_detail(planes, weights, cls.floor)
-        # Trust the plainest reference too, unless it is as plain as a blank frame.
-        median, slack = np.median(details), math.log(PLAIN)
-        return cls(
-            weights, float(np.clip(details.min() - slack, median + slack, median))
-        )
+        return cls(weights, float(np.median(_log_detail(planes, weights, cls.floor))))
 
     def __call__(self, planes: np.ndarray) -> np.ndarray:
         """Return how far to trust each image, from 0 to 1."""

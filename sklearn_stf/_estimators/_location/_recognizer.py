@@ -108,7 +108,11 @@ class Recognizer(Record):
             return self.probabilities(planes).max(axis=1)
         normalized = self._normalize(planes)
         likeliest = self._log_odds(planes, normalized).argmax(axis=1)
-        return self.gallery.likeness(normalized, likeliest) * self._trust(planes)
+        likeness = self.gallery.likeness(normalized, likeliest)
+        # However plain a frame is, a near copy of a reference is no accident.
+        return likeness * np.maximum(
+            self._trust(planes), np.square(np.square(likeness))
+        )
 
     def _normalize(self, planes: np.ndarray) -> np.ndarray:
         return self.normalizer(planes) if self.normalizer else planes
