@@ -4,7 +4,7 @@ Unknown places, and new ones
 
 Has the camera been here before? Probabilities only compare the known places with each
 other, but ``score_samples`` compares a photo with the training photos. ``partial_fit``
-then adds the new places, without growing the trees again.
+then adds the new places, without the earlier photos.
 """
 
 import matplotlib.pyplot as plt
