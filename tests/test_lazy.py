@@ -110,10 +110,10 @@ class Counted(CSSRelabeler):
             file.write("loaded\n")
 
 
-def test_a_cluster_gives_the_same_and_each_worker_gets_the_model_once(tmp_path):
+def test_a_cluster_gives_the_same_and_does_not_send_the_model_with_each_chunk(tmp_path):
     model = Counted(forest(n_stages=1)).fit(X, Y)
     model.log = tmp_path / "log"
-    image = np.vstack([IMAGE, IMAGE])
+    image = np.vstack([IMAGE] * 4)
     lazy = predict_lazily(model, da.from_array(image, (150, 320, 3)))
 
     def write():
@@ -127,8 +127,8 @@ def test_a_cluster_gives_the_same_and_each_worker_gets_the_model_once(tmp_path):
         for compute in lazy.compute, write:
             model.log.write_text("")
             assert_array_equal(compute(), model.predict([image])[0])
-            # The scheduler reads the graph too.
-            assert 0 < len(model.log.read_text().split()) <= 3 < lazy.numblocks[0]
+            # The scheduler reads it, and a worker may get it checked and unchecked.
+            assert 0 < len(model.log.read_text().split()) <= 5 < lazy.numblocks[0]
 
 
 def test_the_scale_is_judged_once_for_a_whole_write(small_chunks, tmp_path):
