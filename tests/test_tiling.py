@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from models import X, Y, assert_same, classic, forest, make, output
 from numpy.testing import assert_array_equal
-from sklearn import config_context
+from sklearn import clone, config_context
 from sklearn.frozen import FrozenEstimator
 
 from sklearn_stf import BagOfSemanticTextons, CSSRelabeler, css_relabel
 from sklearn_stf._data import Margin, Region, Source, plan_tiles
-from sklearn_stf._features import FeatureSet
+from sklearn_stf._estimators._texton._inference import NEW_IMAGE, Inference
+from sklearn_stf._features import FeatureSet, TileReader
 
 # Odd sizes, so that the last cells and patches are cut short.
 MOSAIC = np.block([[[X[(i + 5 * j) % 12]] for i in range(5)] for j in range(5)])
@@ -61,6 +62,32 @@ def assert_tiles_agree(monkeypatch):
 @with_and_without_nan
 def test_forest(model, image, assert_tiles_agree):
     assert_tiles_agree(model.predict_proba, image)
+
+
+@pytest.mark.parametrize("n_stages", [2, 3])
+@pytest.mark.parametrize("name", ["stride 1", "stride 3", "prior", "free", "averaged"])
+def test_stages_that_are_run_one_at_a_time(name, n_stages, monkeypatch):
+    model = clone(FORESTS[name]).set_params(scale="pixel", n_stages=n_stages).fit(X, Y)
+    expected, targets, score = model.predict_proba([HOLED]), [], Inference._score_apart
+
+    def spy(self, target):
+        targets.append(target)
+        return score(self, target)
+
+    monkeypatch.setattr(Inference, "_score_apart", spy)
+    monkeypatch.setattr(Inference, "_is_faster_apart", lambda self: True)
+    with config_context(working_memory=0.1 / model.stride_**2):
+        assert_same(model.predict_proba([HOLED]), expected)
+    assert len(targets) > 1
+
+
+@pytest.mark.parametrize(("side", "is_apart"), [(100, False), (400, True)])
+def test_stages_are_run_one_at_a_time_where_halos_would_fill_the_tiles(side, is_apart):
+    volume, labels = np.tile(X[..., 0], (9, 1, 1)), np.tile(Y, (9, 1, 1))
+    model = forest(radius="auto", stride=1, n_stages=2).fit([volume], [labels])
+    blank = Source.of(np.broadcast_to(np.uint8(0), (side,) * 3), 3)
+    reader = TileReader(blank, model.value_range_)
+    assert Inference(model.model_, reader, NEW_IMAGE)._is_faster_apart() == is_apart
 
 
 def test_labels_leaves_and_bags(model, assert_tiles_agree):

@@ -12,6 +12,7 @@ from ._region import (
     Margin,
     Region,
     Shape,
+    best_cut,
     central_pixels,
     count_cells,
     enclose,

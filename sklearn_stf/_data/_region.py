@@ -150,9 +150,16 @@ def plan_tiles(
     Of those that do, it picks the cut that works the fewest pixels twice. No tile is
     narrower than its halo.
     """
+    return Region.whole(shape).split(best_cut(shape, bytes_per_pixel, halo, align)[0])
+
+
+def best_cut(
+    shape: Sequence[int], bytes_per_pixel: float, halo: Margin, align: int = 1
+) -> tuple[Sequence[int], float]:
+    """Return the sides of those tiles, and how often the mean pixel is worked."""
     budget = get_config()["working_memory"] * 2**20
     if math.prod(shape) * bytes_per_pixel <= budget:
-        return [Region.whole(shape)]
+        return shape, 1
     n_axes = len(shape)
     ways = map(_ways_to_cut, shape, halo.along(n_axes), in_slices(align, n_axes))
     sides, *extents = zip(*ways, strict=True)
@@ -161,7 +168,7 @@ def plan_tiles(
     work = np.where(largest * bytes_per_pixel <= budget, total, np.inf)
     best = np.unravel_index(work.argmin(), work.shape)
     chosen = [int(options[i]) for options, i in zip(sides, best, strict=True)]
-    return Region.whole(shape).split(chosen)
+    return chosen, float(total[best]) / math.prod(shape)
 
 
 def _ways_to_cut(size: int, halo: int, align: int) -> tuple[np.ndarray, ...]:

@@ -65,35 +65,42 @@ class FeatureSet(Record):
         depth = max(group.depth for group in self.groups)
         return Margin(math.ceil(reach / self.stride) * self.stride, depth)
 
-    def compute(self, tile: Tile, n_jobs: int | None, is_planar: bool) -> FeatureMaps:
-        """Return the planes of a tile, on grids that start at its corner.
+    def compute(
+        self,
+        tile: Tile,
+        n_jobs: int | None,
+        is_planar: bool,
+        kept: Region | None = None,
+    ) -> FeatureMaps:
+        """Return the planes of a tile, or of an aligned part that is ``kept``.
 
         In memory they follow each other if ``is_planar``, and else are interleaved.
         """
-        whole, align = Region.whole(tile.region.shape), self.alignment
-        halo, is_volume = self.halo(whole.shape), len(whole.shape) == 3
+        kept, shape, align = kept or tile.region, tile.region.shape, self.alignment
+        whole, halo = Region.whole(kept.shape), self.halo(shape)
         runs = [
             (run, _new_planes(whole.cells(step).shape, n_planes, is_planar))
             for step, n_planes, run in share_grids(self.groups)
         ]
 
         def fill(band: Region) -> None:
-            outer = band.grow(halo, whole.shape, align)
+            placed = band.shift(kept.start).within(tile.region)
+            outer = placed.grow(halo, shape, align)
             part = tile.part(outer.shift(tile.region.start))
             for groups, planes in runs:
                 step = groups[0].step
-                inner = band.within(outer).cells(step).slices
+                inner = placed.within(outer).cells(step).slices
                 maps = [
-                    (g.compute_slices if is_volume else g.compute)(part)[inner]
+                    (g.compute_slices if len(shape) == 3 else g.compute)(part)[inner]
                     for g in groups
                 ]
                 np.concatenate(maps, axis=-1, out=planes[band.cells(step).slices])
 
         # With a halo as large as the tile, each band would repeat all the work.
-        is_long = halo.along(len(whole.shape))[0] < whole.shape[0]
+        is_long = halo.along(len(shape))[0] < whole.shape[0]
         bands = whole.bands(align, n_jobs, halo.slices) if is_long else [whole]
         thread_map(fill, bands, n_jobs)
-        return FeatureMaps([maps for _, maps in runs], tile.region, tile.image_shape)
+        return FeatureMaps([maps for _, maps in runs], kept, tile.image_shape)
 
 
 def _new_planes(grid: Shape, n: int, is_planar: bool) -> np.ndarray:

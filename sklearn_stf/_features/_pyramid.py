@@ -14,7 +14,7 @@ from ._blur import build_pyramid
 from ._feature_set import FeatureMaps
 from ._neighborhood import BoxSize, Neighborhood
 from ._resampling import THREAD_VALUES
-from ._stack import SPARE, Buffer, fold_rows, probed_cells
+from ._stack import SPARE, Buffer, join_tables, probed_cells
 
 
 class Pyramid(Neighborhood):
@@ -56,6 +56,7 @@ class Layout(NamedTuple):
     row_steps: np.ndarray
     gaps: np.ndarray
     border: int
+    slices: np.ndarray
     rows: np.ndarray
     cols: np.ndarray
 
@@ -100,10 +101,8 @@ class PyramidStack:
 
     def address(self, which: slice = slice(None)) -> Buffer:
         """Address the cells of some crops, which follow each other on both axes."""
-        parts = list(zip(self._starts[:-1][which], self._layouts[which], strict=True))
-        row_table = np.hstack([start + layout.rows for start, layout in parts])
-        col_table = np.hstack([layout.cols for _, layout in parts])
-        return Buffer(self._data, row_table, col_table, len(self._data))
+        tables = join_tables(self._starts[:-1][which], self._layouts[which])
+        return Buffer(self._data, *tables, len(self._data))
 
 
 def _row_steps(pyramid: Pyramid, shape: Sequence[int]) -> np.ndarray:
@@ -121,13 +120,13 @@ def _lay_out(pyramid: Pyramid, shape: Shape, grid: Shape) -> Layout:
     *depth, height, width = grid
     border = max(int(abs(size.offsets[2]).max()) for size in sizes)
     pitch, first_rows = width + 2 * border, np.r_[0, np.cumsum(-(height // -steps))]
-    rows, cols = [], []
+    slices, rows, cols = [], [], []
     for size in sizes:
         level = _level(size)
         z, y, _ = probed_cells(size, grid)
-        y = first_rows[level] + y // steps[level]
-        rows.append(fold_rows(z * first_rows[-1] * pitch, y * pitch))
+        slices.append(z * first_rows[-1] * pitch)
+        rows.append((first_rows[level] + y // steps[level]) * pitch)
         cols.append(np.arange(width) + size.offsets[2, :, None] + border)
     n_bytes = math.prod(depth) * first_rows[-1] * pitch
     gaps = pyramid.gaps(len(steps) - 1)
-    return Layout(n_bytes, steps, gaps, border, np.vstack(rows), np.vstack(cols))
+    return Layout(n_bytes, steps, gaps, border, *map(np.vstack, (slices, rows, cols)))

@@ -40,7 +40,7 @@ class PlaneStack:
             _lay_out(boxes, shape, grid, cell, n_planes)
             for shape, grid in zip(self._shapes, grids, strict=True)
         ]
-        self._starts = np.cumsum([0] + [ends[-1] for ends, _, _ in self._layouts])
+        self._starts = np.cumsum([0] + [ends[-1] for ends, *_ in self._layouts])
         # The spare row lets Samples prove, from two maxima, that all reads are inside.
         spare = max(grid[-1] for grid in grids) * n_planes
         self._data = np.empty(self._starts[-1] + spare, np.uint8)
@@ -69,26 +69,25 @@ class PlaneStack:
 
     def address(self, which: slice = slice(None)) -> Buffer:
         """Address the cells of some crops, which follow each other on both axes."""
-        parts = list(zip(self._starts[:-1][which], self._layouts[which], strict=True))
-        row_table = np.hstack([start + rows for start, (_, rows, _) in parts])
-        col_table = np.hstack([cols for _, (_, _, cols) in parts])
-        return Buffer(self._data, row_table, col_table, self._n_planes)
+        tables = join_tables(self._starts[:-1][which], self._layouts[which])
+        return Buffer(self._data, *tables, self._n_planes)
 
 
 @lru_cache(maxsize=8)
 def _lay_out(
     boxes: Neighborhood, shape: Shape, grid: Shape, cell: int, n_planes: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the bounds of one crop's sizes of box, and its two address tables."""
-    ends, rows, cols = [0], [], []
+) -> tuple[np.ndarray, ...]:
+    """Return the bounds of one crop's sizes of box, and each axis's addresses."""
+    ends, slices, rows, cols = [0], [], [], []
     for size in boxes.sizes(shape):
         step = max(size.step // cell, 1) * cell
         z, y, x = probed_cells(size, grid)
         height, width = (count_cells(n, step) for n in grid[-2:])
-        rows.append(ends[-1] + fold_rows(z * height, y // step) * width * n_planes)
+        slices.append(ends[-1] + z * height * width * n_planes)
+        rows.append(y // step * width * n_planes)
         cols.append(x // step * n_planes)
         ends.append(ends[-1] + z.shape[1] * height * width * n_planes)
-    return np.array(ends), np.vstack(rows), np.vstack(cols)
+    return np.array(ends), *map(np.vstack, (slices, rows, cols))
 
 
 def probed_cells(size: BoxSize, grid: Shape) -> list[np.ndarray]:
@@ -97,6 +96,13 @@ def probed_cells(size: BoxSize, grid: Shape) -> list[np.ndarray]:
     return [(np.arange(n) + offsets).clip(0, n - 1) for n, offsets in axes]
 
 
-def fold_rows(slices: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Add up addresses: to the trees, a volume is its slices one below the other."""
-    return (slices[..., None] + rows[:, None]).reshape(len(rows), -1)
+def join_tables(starts: np.ndarray, layouts: list) -> tuple[np.ndarray, np.ndarray]:
+    """Join the addresses of slices, rows and columns with which layouts end.
+
+    To the trees, a volume is its slices one below the other.
+    """
+    row_tables = [
+        ((start + slices)[..., None] + rows[:, None]).reshape(len(rows), -1)
+        for start, (*_, slices, rows, _) in zip(starts, layouts, strict=True)
+    ]
+    return np.hstack(row_tables), np.hstack([layout[-1] for layout in layouts])

@@ -16,10 +16,10 @@ class Footprint:
         stride, sizes = model.stride, model.neighborhood.sizes(shape)
         groups = *model.features.groups, model.context
         cells = {group.step // stride for group in groups}
-        self._features, self._shape = model.features, shape
+        self._features, self._shape, self._stride = model.features, shape, stride
         self._is_planar = model.neighborhood.is_planar
-        # Two cells allow for interpolation; a coarser grid rounds a box out to its own.
-        self._feature_halo = model.features.halo(shape) + 2 * stride
+        self._feature_halo = model.features.halo(shape)
+        # A coarser grid rounds a box out to its own.
         reaches = [size.reach for size in sizes]
         widest = max(each.pixels for each in reaches) + 2 * (max(cells) - 1)
         self.stage_halo = Margin(widest * stride, max(each.slices for each in reaches))
@@ -32,16 +32,28 @@ class Footprint:
         if model.backbone:
             self.bytes_per_pixel += model.backbone.bytes_per_pixel(shape)
 
+    def probed(self, n_stages: int) -> Margin:
+        """Return how far away the planes can affect a cell's result."""
+        return self.stage_halo * n_stages + self._stride  # a first stage skips cells
+
     def halo(self, n_stages: int) -> Margin:
-        """Return how far away the image can affect a pixel's result."""
-        return self._feature_halo + self.stage_halo * n_stages
+        """Return how far away the image can, once cells are interpolated."""
+        return self.probed(n_stages) + self._feature_halo + self._stride
 
     def surround(self, region: Region, halo: int | Margin) -> Region:
         """Add a halo to a region, and put it on the grids of the whole image."""
         return region.grow(halo, self._shape, self.alignment)
 
-    def compute(
-        self, reader: TileReader, region: Region, halo: int | Margin = 0
-    ) -> FeatureMaps:
-        tile = reader.read(self.surround(region, halo))
+    def compute(self, reader: TileReader, region: Region) -> FeatureMaps:
+        """Return the planes of a region, as if the image ended there."""
+        tile = reader.read(self.surround(region, 0))
         return self._features.compute(tile, reader.n_jobs, self._is_planar)
+
+    def compute_probed(
+        self, reader: TileReader, region: Region, n_stages: int
+    ) -> FeatureMaps:
+        """Return the planes that some stages probe in order to predict a region."""
+        probed = self.probed(n_stages)
+        tile = reader.read(self.surround(region, probed + self._feature_halo))
+        kept = self.surround(region, probed)
+        return self._features.compute(tile, reader.n_jobs, self._is_planar, kept)
