@@ -66,7 +66,7 @@ def test_forest(model, image, assert_tiles_agree):
 
 @pytest.mark.parametrize("n_stages", [2, 3])
 @pytest.mark.parametrize("name", ["stride 1", "stride 3", "prior", "free", "averaged"])
-def test_stages_that_are_run_one_at_a_time(name, n_stages, monkeypatch):
+def test_stages_run_apart_or_together(name, n_stages, monkeypatch):
     model = clone(FORESTS[name]).set_params(scale="pixel", n_stages=n_stages).fit(X, Y)
     expected, targets, score = model.predict_proba([HOLED]), [], Inference._score_apart
 
@@ -75,9 +75,10 @@ def test_stages_that_are_run_one_at_a_time(name, n_stages, monkeypatch):
         return score(self, target)
 
     monkeypatch.setattr(Inference, "_score_apart", spy)
-    monkeypatch.setattr(Inference, "_is_faster_apart", lambda self: True)
-    with config_context(working_memory=0.1 / model.stride_**2):
-        assert_same(model.predict_proba([HOLED]), expected)
+    for is_apart in False, True:
+        monkeypatch.setattr(Inference, "_is_faster_apart", lambda _, a=is_apart: a)
+        with config_context(working_memory=0.1 / model.stride_**2):
+            assert_same(model.predict_proba([HOLED]), expected)
     assert len(targets) > 1
 
 
@@ -117,6 +118,7 @@ def test_relabeler(params, stride, image, assert_tiles_agree):
 @pytest.mark.parametrize("zoom", [0.6, 3.3])
 def test_an_image_worked_at_another_size(image, zoom, assert_tiles_agree):
     rows, cols = ((np.arange(int(n / zoom)) * zoom).astype(int) for n in (115, 157))
+    cols, image = np.tile(cols, 2), np.hstack([image, image])  # to hold several tiles
     truth = (MOSAIC[rows][:, cols, 2] > 0.5).astype(int)
     model = CSSRelabeler(
         forest(scale="frame", radius=0, cues="color", n_stages=1), reach=2

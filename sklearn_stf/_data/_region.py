@@ -148,7 +148,7 @@ def plan_tiles(
     """Cut an image into tiles that, with their halo, fit in ``working_memory``.
 
     Of those that do, it picks the cut that works the fewest pixels twice. No tile is
-    narrower than its halo.
+    narrower than twice its halo.
     """
     return Region.whole(shape).split(best_cut(shape, bytes_per_pixel, halo, align)[0])
 
@@ -156,7 +156,10 @@ def plan_tiles(
 def best_cut(
     shape: Sequence[int], bytes_per_pixel: float, halo: Margin, align: int = 1
 ) -> tuple[Sequence[int], float]:
-    """Return the sides of those tiles, and how often the mean pixel is worked."""
+    """Return the sides of those tiles, and how often the mean pixel is worked.
+
+    That is infinite if even the smallest tiles exceed ``working_memory``.
+    """
     budget = get_config()["working_memory"] * 2**20
     if math.prod(shape) * bytes_per_pixel <= budget:
         return shape, 1
@@ -168,12 +171,12 @@ def best_cut(
     work = np.where(largest * bytes_per_pixel <= budget, total, np.inf)
     best = np.unravel_index(work.argmin(), work.shape)
     chosen = [int(options[i]) for options, i in zip(sides, best, strict=True)]
-    return chosen, float(total[best]) / math.prod(shape)
+    return chosen, float(work[best]) / math.prod(shape)
 
 
 def _ways_to_cut(size: int, halo: int, align: int) -> tuple[np.ndarray, ...]:
     """List tile sides, rising; with the longest tile, and all tiles, with halos."""
-    counts = np.geomspace(1, max(size / max(halo, MIN_TILE), 1)).astype(int)
+    counts = np.geomspace(1, max(size / max(2 * halo, MIN_TILE), 1)).astype(int)
     sides = np.unique(align * np.ceil(size / counts / align))
     n_joins = np.ceil(size / sides) - 1
     return sides, sides + halo * np.minimum(n_joins, 2), size + 2 * halo * n_joins

@@ -60,11 +60,13 @@ class Inference:
 
     def _is_faster_apart(self) -> bool:
         """Tell whether the stages' halos together cost more than planes made anew."""
+        if not (n_earlier := len(self._model.stages) - 1):
+            return False
         together, one_stage, apart = (
             best_cut(self._reader.shape, *plan)[1]
             for plan in (self._together, self._one_stage, self._apart)
         )
-        return one_stage * (1 + (len(self._model.stages) - 1) * apart) < together
+        return one_stage * (1 + n_earlier * apart) <= together
 
     def _score(
         self, target: Region, which: range, earlier: Callable | None = None
