@@ -1,7 +1,7 @@
 """Measure time and peak memory on large inputs, each in a process of its own.
 
 DATA holds camvid/<split>/images and labels. Large inputs are made from its frames,
-and from science/alloy, which is laid out as instruments.py says.
+and from science/alloy and science/neurons, laid out as instruments.py says.
 Memory is read from /proc, so this runs on Linux.
 """
 
@@ -26,7 +26,7 @@ from sklearn_stf import (
     SemanticTextonForestClassifier,
     predict_lazily,
 )
-from sklearn_stf.io import ImageSequence, read_labels, write_labels
+from sklearn_stf.io import ImageSequence, read_image, read_labels, write_labels
 
 
 def measure_apart(function: Callable, *args: Any) -> dict[str, float]:
@@ -57,6 +57,26 @@ def large_image(data: Path) -> None:
         },
         2,
     )
+
+
+def large_volume(data: Path) -> None:
+    """Mirror a volume into cubes, taking its voxels as cubic: the widest halo."""
+    volume = read_image(data / "science/neurons/volume.tif")
+    labels = read_labels(data / "science/neurons/labels.tif")
+
+    def cube(values: np.ndarray, side: int) -> np.ndarray:
+        more = [(0, max(side - n, 0)) for n in values.shape]
+        return np.pad(values[:side, :side, :side], more, "symmetric")
+
+    rows = {}
+    for n_stages in 1, 2:
+        model = default_model().set_params(estimator__n_stages=n_stages)
+        model.set_params(estimator__spacing=(1, 1, 1))
+        model.fit([cube(volume, 128)], [cube(labels, 128)])
+        for side in 128, 256, 512:
+            row = measure_apart(model.predict, [cube(volume, side)])
+            rows[n_stages, side] = row | {"ns a voxel": 1e9 * row["s"] / side**3}
+    show(rows, 2)
 
 
 def many_paths(data: Path) -> None:
@@ -148,4 +168,12 @@ def out_of_core(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, large_image, many_paths, large_files, many_places, out_of_core)
+    run_parts(
+        __doc__,
+        large_image,
+        large_volume,
+        many_paths,
+        large_files,
+        many_places,
+        out_of_core,
+    )
