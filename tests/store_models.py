@@ -3,6 +3,7 @@
     python tests/store_models.py tests/stored/vN
 
 Run it once for each format version, with the release that wrote that version installed.
+It needs the extra backbone.
 """
 
 import sys
@@ -111,6 +112,13 @@ def cases():
     yield "position", stf.PositionRegressor(locator()).fit(X, 10.0 * places), rgb
     union = stf.make_map_union("passthrough", FrozenEstimator(plain))
     yield "union", make_pipeline(union, forest()).fit(X, y), rgb
+
+    # In 32 bits, whose results differ least between processors.
+    network = stf.PretrainedFeatures(layer=(1, 3), precision="float32", n_components=4)
+    yield "backbone", forest(backbone=network).fit(X, y), [*rgb, mosaic]
+    averaged = forest(backbone=network, learning_rate=None)
+    yield "backbone_averaged", averaged.fit(X, y), rgb
+    yield "backbone_bands", network.fit(bands[:3]), [with_gaps(bands[12])]
 
 
 def outputs(model, X):

@@ -18,7 +18,12 @@ FILES = sorted(Path(__file__).with_name("stored").glob("v*/*.stf"))
 # What these stand for cannot be tuned.
 FIXED = {"BY_BLOCK", "EDGE_UNIT", "N_LANES", "ROOTS", "UNSHIFTED"}
 every_file = pytest.mark.parametrize(
-    "path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}"
+    "path",
+    [
+        pytest.param(path, marks=[pytest.mark.download] * ("backbone" in path.stem))
+        for path in FILES
+    ],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 
 
@@ -32,7 +37,11 @@ def assert_gives_stored_outputs(model, path):
         for name, values in found.items():
             expected = stored[name]
             assert (values.shape, values.dtype) == (expected.shape, expected.dtype)
-            if values.dtype.kind != "f":
+            if "backbone" in path.stem and values.dtype.kind in "fiu":
+                # A network's last bits vary with the processor, and may tip a split.
+                is_close = np.isclose(values, expected, 0, 0.01, equal_nan=True)
+                assert is_close.mean() > 0.99, name
+            elif values.dtype.kind != "f":
                 assert_array_equal(values, expected, name)
             elif "geometry" in path.stem:
                 # NumPy's arctangent varies with the processor, so a slope may move bin.
@@ -43,7 +52,7 @@ def assert_gives_stored_outputs(model, path):
 
 
 def test_the_models_are_there():
-    assert Counter(path.parent.name for path in FILES) == {"v1": 19, "v2": 26}
+    assert Counter(path.parent.name for path in FILES) == {"v1": 19, "v2": 29}
 
 
 @every_file

@@ -89,7 +89,8 @@ class Head(Record):
         return (
             self.weights.shape[1:] == shape
             and len(shape) == 4
-            and shape[:2] == (N_FOLDS, shape[2])
+            and min(shape) > 0
+            and shape[1] == shape[2]
             and bool(np.isfinite(self.weights).all() & np.isfinite(self.biases).all())
         )
 
