@@ -85,7 +85,7 @@ def measure(function: Callable, *args: Any) -> dict[str, float]:
 def in_threads(function: Callable[..., Any], *items: Sequence) -> list:
     """Give a peer both cores, by working on two images at a time."""
     if len(items[0]) == 1:
-        return list(map(function, *items))
+        return list(map(function, *items, strict=True))
     with ThreadPoolExecutor(N_JOBS) as pool:
         return list(pool.map(function, *items))
 

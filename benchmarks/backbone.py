@@ -58,7 +58,7 @@ class NetworkPeer:
         return LogisticRegression(C=0.01, tol=1e-3, max_iter=300)
 
     def fit(self, images: list, labels: list) -> Self:
-        samples = zip(*map(self.sample, images, labels), strict=True)
+        samples = zip(*map(self.sample, images, labels, strict=True), strict=True)
         self.model = self.classifier().fit(*map(np.concatenate, samples))
         return self
 

@@ -1,4 +1,4 @@
-"""Measure the default segmenter: accuracy, speed, and what each part adds.
+"""Measure the default segmenter: accuracy, speed, relabelling, and what each part adds.
 
 DATA holds msrc21/, camvid/ and stanford/, each as <split>/images and <split>/labels.
 """
@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 from _common import N_JOBS, load, run_parts, scores, show, timed
 from _peers import FeaturePeer
-from pydensecrf.densecrf import DenseCRF2D
 
 from sklearn_stf import CSSRelabeler, SemanticTextonForestClassifier, css_relabel
 from sklearn_stf.io import save_model
@@ -70,6 +69,8 @@ def size(data: Path) -> None:
 
 
 def dense_crf(image: np.ndarray, proba: np.ndarray) -> np.ndarray:
+    from pydensecrf.densecrf import DenseCRF2D  # which no extra can install
+
     height, width, n_classes = proba.shape
     crf = DenseCRF2D(width, height, n_classes)
     crf.setUnaryEnergy(-np.log(proba.reshape(-1, n_classes).T + 1e-5, order="C"))
@@ -92,11 +93,14 @@ def speed(data: Path) -> None:
     }
     show(rows)
 
-    # The dense CRF holds the GIL, so both get one thread.
-    maps = models["ours"].estimator_.predict_proba(images)
+
+def relabelling(data: Path) -> None:
+    """The dense CRF holds the GIL, so both get one thread."""
+    train, (images, truth) = load(data / "msrc21/train"), load(data / "msrc21/test", 4)
+    maps = default_forest().fit(*train).predict_proba(images)
     methods = {
         "forest alone": lambda: maps,
-        "dense CRF": lambda: list(map(dense_crf, images, maps)),
+        "dense CRF": lambda: list(map(dense_crf, images, maps, strict=True)),
         "css_relabel": lambda: css_relabel(images, maps),
     }
     rows = {}
@@ -121,4 +125,4 @@ def ablation(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, accuracy, size, speed, ablation)
+    run_parts(__doc__, accuracy, size, speed, relabelling, ablation)

@@ -5,7 +5,6 @@ import tracemalloc
 import cloudpickle
 import dask
 import dask.array as da
-import h5py
 import numpy as np
 import pytest
 import rasterio
@@ -150,6 +149,7 @@ def test_the_pixels_of_a_file_do_not_travel_with_the_graph(kind, model, tmp_path
 
 def save(kind, image, folder):
     if kind == "hdf5":
+        h5py = pytest.importorskip("h5py")
         return h5py.File(folder / "a.h5", "w").create_dataset(
             "a", data=image, chunks=True
         )

@@ -191,7 +191,7 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
         (b'"size": 3', b'"size": 4', "wrong size"),
         (b'"last_": 2', b'"last_": 3', "outside the table"),
         (b', "passthrough"]', b", 3]", "must hold estimators"),
-        (b'"pos", 624', b'"pos", 99999', "position is out of range"),
+        (b'"pos", 624', b'"pos", 99999', "position (is out of range|must be between)"),
         (b'"0.npy"', b'"9.npy"', "no item named"),
         (b"(3,), }" + b" " * 12, b"(3000000000000,), }", "cannot reshape"),
         (b"'<i8'", b"'|O' ", "OBJECT array"),

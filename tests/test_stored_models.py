@@ -28,8 +28,6 @@ every_file = pytest.mark.parametrize(
 
 
 def assert_gives_stored_outputs(model, path):
-    if path.stem == "superpixels":  # stored with 0.26; 0.25 analyses an image otherwise
-        pytest.importorskip("skimage", minversion="0.26")
     with np.load(path.with_suffix(".npz")) as stored:
         found = outputs(model, read_input(stored))
         names = [n for n in stored if not n.startswith(("image", "table", "columns"))]

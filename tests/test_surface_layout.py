@@ -170,7 +170,6 @@ def test_tables_and_unfitted_models_are_refused(model):
 @pytest.mark.parametrize("n_channels", [1, 3])
 @pytest.mark.parametrize("min_size", [1, 12])
 def test_superpixels_are_scikit_image_s(n_channels, min_size):
-    pytest.importorskip("skimage", minversion="0.26")
     scene = make_scenes(1, shape=(45, 60), random_state=0).data[0] / 255
     blocks = np.random.default_rng(0).integers(0, 3, (5, 6, 3)) / 2  # with equal costs
     for image in scene, blocks.repeat(7, 0).repeat(5, 1), scene[:1], scene[:1, :1]:

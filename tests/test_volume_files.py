@@ -3,7 +3,6 @@
 from functools import cache, partial
 
 import dask.array as da
-import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -86,6 +85,7 @@ def store(kind, folder):
     if kind == "zarr":
         return zarr.create_array({}, data=X, attributes={"spacing": SPACING})
     if kind == "hdf5":  # without chunks, as by default
+        h5py = pytest.importorskip("h5py")
         dataset = h5py.File(folder / "a.h5", "w").create_dataset("a", data=X)
         dataset.attrs["spacing"] = SPACING
         return dataset

@@ -81,14 +81,14 @@ class Images(Items[Source]):
             return math.prod(self.stack.shape[:-1])
         return sum(math.prod(self.full_shape(i)) for i in range(len(self)))
 
-    def as_column(self) -> "Images":
+    def as_column(self) -> Images:
         """Join the rows of a table into one image, a pixel wide. `pack` undoes it."""
         if not self.is_table:
             return self
         column = self._items.reshape(1, -1, 1, self._items.shape[3])
         return Images(column, self.given, is_table=True)
 
-    def thin(self, steps: Steps) -> "Images":
+    def thin(self, steps: Steps) -> Images:
         """Read only the middle pixel of each block of ``steps(shape)``."""
         thinned = Images(self._items, self.given, self.is_table)
         thinned._steps, thinned._shapes = steps, self._shapes

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeGuard, TypeVar
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,6 @@ from ._sequence import ImageSequence
 from ._source import Source
 
 KEPT_SHARE = 1 / 4  # of working_memory, for items between two readings
-
-Item = TypeVar("Item", bound=np.ndarray | Source | None)
 
 
 def is_path(item: object) -> TypeGuard[str | os.PathLike]:
@@ -70,7 +68,7 @@ def _detach(item: Any) -> Any:
     return np.array(item, order="C", subok=True)
 
 
-class Items(Generic[Item]):
+class Items[Item: np.ndarray | Source | None]:
     """Arrays and paths, one per image, that errors can name."""
 
     noun = "image"

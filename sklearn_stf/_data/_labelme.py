@@ -46,7 +46,7 @@ def _read_names(path: Path, version: object) -> set[str] | None:
         if (document := load_labelme(path)) is None:
             return None
         return {str(shape["label"]) for shape in document["shapes"]}
-    except (ValueError, KeyError, TypeError):  # reported when that file is drawn
+    except ValueError, KeyError, TypeError:  # reported when that file is drawn
         return set()
 
 

@@ -79,12 +79,14 @@ class Labels:
         check_same_size(self.images.name(i), shape, self._maps.name(i), values.shape)
         return lambda region: self.encode(values[region.slices])
 
-    def resample(self, shapes: np.ndarray) -> "Labels":
+    def resample(self, shapes: np.ndarray) -> Labels:
         """Give each map one of ``shapes``, by its nearest pixels, and lose no class."""
 
         def read(i: int) -> np.ndarray:
             values = self[i]
-            rows, cols = map(central_pixels, values.shape, values.shape, shapes[i])
+            rows, cols = map(
+                central_pixels, values.shape, values.shape, shapes[i], strict=True
+            )
             nearest = pick(values, rows, cols)
             present = self.classes[self.counts[i] > 0]
             for lost in present[~np.isin(present, nearest)]:
@@ -96,7 +98,7 @@ class Labels:
         counts = np.ceil(self.counts * areas[:, None]).astype(np.int64)
         return replace(self._read_by(read), counts=counts, shapes=shapes)
 
-    def merge_repeats(self) -> tuple["Labels", dict[int, int]]:
+    def merge_repeats(self) -> tuple[Labels, dict[int, int]]:
         """Join the maps of an image that comes again with other pixels labelled.
 
         It must not count as several images. Also returns where each map has gone.
@@ -118,7 +120,7 @@ class Labels:
         labels = self._read_by(lambda i: merged[i] if i in merged else self[i])
         return replace(labels, counts=counts), homes
 
-    def _read_by(self, read: Callable[[int], np.ndarray]) -> "Labels":
+    def _read_by(self, read: Callable[[int], np.ndarray]) -> Labels:
         maps = LabelMaps(ImageSequence(range(len(self.shapes)), read))
         return replace(self, _maps=maps)
 

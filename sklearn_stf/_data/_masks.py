@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ._labelme import collect_names, draw_labelme, load_labelme
 from ._palettes import NO_ID, Palette, find_void, list_colors, look_up_colors
 from ._readers import as_displayed
 
-Void: TypeAlias = int | Sequence[int]
+type Void = int | Sequence[int]
 
 LABEL_SUFFIXES = SUFFIXES | VECTOR_SUFFIXES | {".json"}
 

@@ -1,11 +1,10 @@
 """Colours to ids."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
-Palette: TypeAlias = Mapping | Sequence[Sequence[int]] | np.ndarray
+type Palette = Mapping | Sequence[Sequence[int]] | np.ndarray
 
 NO_ID = np.iinfo(np.int32).min
 

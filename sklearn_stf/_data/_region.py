@@ -33,14 +33,14 @@ class Margin:
     slices: int = 0
 
     @classmethod
-    def of(cls, margin: "int | Margin") -> "Margin":
+    def of(cls, margin: int | Margin) -> Margin:
         return margin if isinstance(margin, Margin) else cls(margin)
 
-    def __add__(self, other: "int | Margin") -> "Margin":
+    def __add__(self, other: int | Margin) -> Margin:
         other = Margin.of(other)
         return Margin(self.pixels + other.pixels, self.slices + other.slices)
 
-    def __mul__(self, n: float) -> "Margin":
+    def __mul__(self, n: float) -> Margin:
         return Margin(math.ceil(n * self.pixels), math.ceil(n * self.slices))
 
     def along(self, n_axes: int) -> Shape:
@@ -69,40 +69,44 @@ class Region(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        return tuple(map(sub, self.stop, self.start))
+        return tuple(map(sub, self.stop, self.start, strict=True))
 
     @property
     def slices(self) -> tuple[slice, ...]:
-        return tuple(map(slice, self.start, self.stop))
+        return tuple(map(slice, self.start, self.stop, strict=True))
 
-    def contains(self, other: "Region") -> bool:
-        return all(map(le, self.start + other.stop, other.start + self.stop))
+    def contains(self, other: Region) -> bool:
+        return all(
+            map(le, self.start + other.stop, other.start + self.stop, strict=True)
+        )
 
     def grow(
         self, margin: int | Margin, shape: Sequence[int], align: int = 1
-    ) -> "Region":
+    ) -> Region:
         """Add a margin, out to multiples of ``align``, within an image of ``shape``."""
         margins = Margin.of(margin).along(len(shape))
         axes = list(zip(*self, margins, in_slices(align, len(shape)), strict=True))
         start = [max((at - by) // side * side, 0) for at, _, by, side in axes]
         stop = [-((at + by) // -side) * side for _, at, by, side in axes]
-        return Region(tuple(start), tuple(map(min, stop, shape)))
+        return Region(tuple(start), tuple(map(min, stop, shape, strict=True)))
 
-    def shift(self, offset: Sequence[int]) -> "Region":
-        return Region(*[tuple(map(add, corner, offset)) for corner in self])
+    def shift(self, offset: Sequence[int]) -> Region:
+        return Region(
+            *[tuple(map(add, corner, offset, strict=True)) for corner in self]
+        )
 
-    def within(self, outer: "Region") -> "Region":
+    def within(self, outer: Region) -> Region:
         """Measure from the corner of ``outer``."""
         return self.shift([-at for at in outer.start])
 
-    def cells(self, stride: int) -> "Region":
+    def cells(self, stride: int) -> Region:
         """Return the cells of ``stride`` pixels that the region touches."""
         *first, top, left = self.start
         *last, bottom, right = self.stop
         stop = *last, -(bottom // -stride), -(right // -stride)
         return Region((*first, top // stride, left // stride), stop)
 
-    def shrink(self, margin: Margin, shape: Sequence[int]) -> "Region":
+    def shrink(self, margin: Margin, shape: Sequence[int]) -> Region:
         """Take a margin off each side that is not an edge of ``shape``."""
         axes = zip(*self, shape, margin.along(len(shape)), strict=True)
         return Region.spanning(
@@ -111,13 +115,13 @@ class Region(NamedTuple):
         )
 
     @property
-    def face(self) -> "Region":
+    def face(self) -> Region:
         """What the region covers of each of its slices."""
         return Region(self.start[-2:], self.stop[-2:])
 
-    def split(self, sides: Sequence[int]) -> list["Region"]:
+    def split(self, sides: Sequence[int]) -> list[Region]:
         """Cut into tiles, row by row."""
-        if all(map(le, self.shape, sides)):
+        if all(map(le, self.shape, sides, strict=True)):
             return [self]
         spans = [
             [(at, min(at + side, stop)) for at in range(start, stop, side)]
@@ -127,7 +131,7 @@ class Region(NamedTuple):
 
     def bands(
         self, align: int = 1, n_jobs: int | None = 1, overlap: int = 0
-    ) -> list["Region"]:
+    ) -> list[Region]:
         """Cut the first axis into bands that fit a cache, and threads share evenly.
 
         Those of a volume are slabs, far thicker than the slices that they ``overlap``.
@@ -164,7 +168,9 @@ def best_cut(
     if math.prod(shape) * bytes_per_pixel <= budget:
         return shape, 1
     n_axes = len(shape)
-    ways = map(_ways_to_cut, shape, halo.along(n_axes), in_slices(align, n_axes))
+    ways = map(
+        _ways_to_cut, shape, halo.along(n_axes), in_slices(align, n_axes), strict=True
+    )
     sides, *extents = zip(*ways, strict=True)
     largest, total = (reduce(np.multiply.outer, each) for each in extents)
     # If none fits, the first has the smallest tiles.

@@ -59,7 +59,7 @@ class ImageSequence:
         """The number of images, as ``(n,)``."""
         return (len(self),)
 
-    def map(self, function: Callable[[Any], Any]) -> "ImageSequence":
+    def map(self, function: Callable[[Any], Any]) -> ImageSequence:
         """Apply a function to each image, lazily.
 
         Parameters

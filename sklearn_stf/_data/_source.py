@@ -55,7 +55,7 @@ class Source:
             return replace(self, spacing=spacing.sides)
         return self
 
-    def holding(self, pixels: np.ndarray) -> "Source":
+    def holding(self, pixels: np.ndarray) -> Source:
         """Return the same image, as an array that has been read."""
         source = Source.of(pixels, len(self.shape))
         return replace(source, spacing=self.spacing) if self.spacing else source

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn import get_config
@@ -25,10 +25,8 @@ from .._utils._sklearn import _check_feature_names_in, _fit_context
 
 N_SEEN = 16  # lazy images that stand for all others; fewer stand for the next alone
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def atomic_fit(fit: Method) -> Method:
+def atomic_fit[Method: Callable[..., Any]](fit: Method) -> Method:
     """Make ``fit`` validate parameters, start afresh, and change nothing if it fails.
 
     ``fit`` must replace fitted attributes rather than modify them in place.

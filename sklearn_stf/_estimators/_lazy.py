@@ -143,8 +143,8 @@ def _overlap(image: Any, reach: Shape) -> tuple[Any, tuple]:
     """Return blocks with their surroundings and all channels, and their own sizes."""
     from dask.array.overlap import ensure_minimum_chunksize, overlap
 
-    depths = list(map(min, reach, image.shape))
-    chunks = tuple(map(ensure_minimum_chunksize, depths, image.chunks))
+    depths = list(map(min, reach, image.shape, strict=False))
+    chunks = tuple(map(ensure_minimum_chunksize, depths, image.chunks, strict=False))
     image = image[..., None] if image.ndim == len(reach) else image
     blocks = overlap(image.rechunk((*chunks, -1)), dict(enumerate(depths)), "none")
     return blocks, chunks

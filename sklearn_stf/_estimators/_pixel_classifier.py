@@ -27,7 +27,7 @@ ASSUMED_FEATURES = 1000  # that a classifier may make of a patch, as float64
 MAX_CHUNK = 2**14  # patches per call: more gain nothing, and would delay Ctrl-C
 
 
-def _has_proba(self: "PixelClassifier") -> bool:
+def _has_proba(self: PixelClassifier) -> bool:
     estimator = getattr(self, "estimator_", self.estimator)
     return estimator is None or hasattr(estimator, "predict_proba")
 
@@ -186,7 +186,7 @@ class PixelClassifier(SegmenterMixin, BaseEstimator):
             n_pixels = min(max(chunk, 1), MAX_CHUNK)
             for block in band.split([max(n_pixels // band.shape[1], 1), n_pixels]):
                 checkpoint()
-                y, x = map(np.arange, *block)
+                y, x = map(np.arange, *block, strict=True)
                 rows, cols = y.repeat(len(x)), np.tile(x, len(y))
                 patches, kept = self._patches(image, rows, cols, images.is_table)
                 if len(patches):  # A block is whole rows, or a part of one.

@@ -51,7 +51,7 @@ class PixelDraw:
             quotas = zip(totals, proportional_quotas(totals, n), strict=True)
             self._ranks = [draw_distinct(*each, rng) for each in quotas]
             self._firsts = np.vstack([0 * totals, counts.cumsum(axis=0)])
-            runs = map(np.searchsorted, self._ranks, self._firsts.T)
+            runs = map(np.searchsorted, self._ranks, self._firsts.T, strict=True)
             self._runs = np.transpose(list(runs))
             counts = np.diff(self._runs, axis=0)
         self.images: list[int] = np.flatnonzero(counts.any(axis=1)).tolist()

@@ -28,7 +28,7 @@ class Components(Record):
         return bool(
             (self.weights.dtype, self.weights.ndim) == (np.int16, 2)
             and self.gains.shape == self.offsets.shape == self.weights.shape[:1]
-            and np.isfinite([self.gains, self.offsets]).all()
+            and np.isfinite(np.r_[self.gains, self.offsets]).all()
         )
 
     @classmethod

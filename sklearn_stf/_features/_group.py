@@ -9,7 +9,7 @@ from .._data import Survey
 from .._utils import Record
 from ._tile import Tile
 
-CUES: dict[str, type["Cue"]] = {}
+CUES: dict[str, type[Cue]] = {}
 BRIGHTNESS = "brightness"  # the measure that a change of light or of gain shifts
 
 

@@ -37,7 +37,7 @@ def box_mean(
 ) -> np.ndarray:
     """Average uint8 images (..., H, W, C) over a box on each cell of ``steps``."""
     *batch, height, width, n_channels = images.shape
-    rows, cols = map(cell_edges, (height, width), steps, half_widths)
+    rows, cols = map(cell_edges, (height, width), steps, half_widths, strict=True)
     shape = (len(rows), len(cols), n_channels)
     if out is None:
         out = np.empty((*batch, *shape), np.uint8)

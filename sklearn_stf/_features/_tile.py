@@ -20,7 +20,7 @@ class Tile(NamedTuple):
     region: Region
     image_shape: Shape
 
-    def part(self, region: Region) -> "Tile":
+    def part(self, region: Region) -> Tile:
         if region == self.region:
             return self
         inner = region.within(self.region).slices
@@ -29,7 +29,7 @@ class Tile(NamedTuple):
         missing = None if self.missing is None else self.missing[inner].copy()
         return Tile(pixels, colors, missing, region, self.image_shape)
 
-    def slices(self) -> list["Tile"]:
+    def slices(self) -> list[Tile]:
         """Return the tile of each slice of a volume, or that of an image alone."""
         if self.pixels.ndim == 3:
             return [self]

@@ -11,15 +11,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import cpu_count
 from sklearn import config_context, get_config
 
 from ._extras import import_extra
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _worker = threading.local()
 
@@ -47,7 +44,9 @@ def show_progress() -> Iterator[None]:
         _worker.bar = before
 
 
-def _collect(results: Iterable[Result], total: int, task: str | None) -> list[Result]:
+def _collect[Result](
+    results: Iterable[Result], total: int, task: str | None
+) -> list[Result]:
     bar: Any = getattr(_worker, "bar", None)
     if bar is None or task is None:
         return list(results)
@@ -89,7 +88,7 @@ def share_out(n: int, n_jobs: int | None) -> list[slice]:
     return batches(n, -(n // -count_threads(n_jobs)))
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     n_jobs: int | None,

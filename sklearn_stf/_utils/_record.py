@@ -5,7 +5,7 @@ from typing import dataclass_transform
 
 MAX_TUNED = 2**12  # keeps a damaged file from asking for absurd amounts of work
 
-RECORDS: dict[str, type["Record"]] = {}
+RECORDS: dict[str, type[Record]] = {}
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))

@@ -105,7 +105,7 @@ class Painter:
     background: int
 
     @classmethod
-    def of(cls, categories: list[dict]) -> "Painter":
+    def of(cls, categories: list[dict]) -> Painter:
         named = {category["id"]: category["name"] for category in categories}
         if min(named, default=0) < 0:
             raise ValueError("a category has a negative id.")

@@ -49,7 +49,7 @@ class Camera(NamedTuple):
         angles = self.yaw, self.pitch, self.roll
         (sy, sp, sr), (cy, cp, cr) = np.sin(angles), np.cos(angles)
         level = [[cy, -sy, 0], [sy * sp, cy * sp, -cp], [sy * cp, cy * cp, sp]]
-        return np.array([[cr, sr, 0], [-sr, cr, 0], [0, 0, 1]]) @ level
+        return np.array([[cr, sr, 0], [-sr, cr, 0], [0, 0, 1]]) @ np.array(level)
 
 
 class View(NamedTuple):

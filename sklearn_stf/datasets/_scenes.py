@@ -107,7 +107,7 @@ def make_scenes(
     target, surfaces = np.empty((2, n_scenes, *shape), np.int16)
     for i in range(n_scenes):
         weather = WEATHERS[weathers[i]]
-        place = np.random.default_rng([seed, 0, places[i]])
+        place = np.random.default_rng([seed, 0, int(places[i])])
         visit = np.random.default_rng([seed, 1, i])
         panels, camera = make_street(place, visit, rgb(*weather.foliage))
         view = render(panels, camera, shape)

@@ -2,9 +2,9 @@
 
 import colorsys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-ByClass: TypeAlias = Mapping[int, Any] | Sequence[Any] | None
+type ByClass = Mapping[int, Any] | Sequence[Any] | None
 
 PALETTE = (
     *("#56b4e9", "#d55e00", "#6a51a3", "#f0e442", "#a6e05a", "#00804e", "#1437d6"),

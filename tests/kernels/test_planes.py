@@ -32,8 +32,10 @@ def overlap(centres, half_width, size):
 def test_box_mean(image, eighths, rng):
     halves = tuple(n / 8 for n in eighths)
     steps = tuple(n / rng.choice([1, 2, 4, 8]) for n in image.shape[:2])
-    rows, cols = map(np.arange, np.divide(steps, 2), image.shape, steps)
-    down, across = map(overlap, (rows, cols), halves, image.shape)
+    rows, cols = map(
+        np.arange, np.divide(steps, 2), image.shape[:2], steps, strict=True
+    )
+    down, across = map(overlap, (rows, cols), halves, image.shape[:2], strict=True)
     batch = np.stack([image, ~image])
     expected = np.einsum("iy,jx,nyxc->nijc", down, across, batch)
     assert_allclose(box_mean(batch, steps, halves), expected, atol=0.52, rtol=0)

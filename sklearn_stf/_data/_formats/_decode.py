@@ -42,7 +42,7 @@ def decode(
         decoder = next((decoders[s] for s in decoders if head.startswith(s)), _refuse)
     try:
         raster = _with_axes(decoder(path), n_axes)
-    except (FileNotFoundError, ImportError, MemoryError):
+    except FileNotFoundError, ImportError, MemoryError:
         raise
     except Exception as error:  # Decoders raise a dozen types for damaged files.
         raise ValueError(f"Cannot read '{path}': {error}") from error

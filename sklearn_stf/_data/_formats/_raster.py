@@ -46,7 +46,7 @@ class Raster(NamedTuple):
     spacing: Spacing | None = None
     is_bare: bool = False  # whether its three axes may as well be those of a volume
 
-    def as_volume(self) -> "Raster":
+    def as_volume(self) -> Raster:
         gaps = None if self.gaps is None else self.gaps[..., None]
         return self._replace(pixels=self.pixels[..., None], gaps=gaps)
 

@@ -84,7 +84,9 @@ class Gallery(Record):
 
     def likeness(self, planes: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Correlate each image with the closest reference of one place."""
-        aligned, unshifted = np.hstack([*map(self._match, planes[0], places[:, None])])
+        aligned, unshifted = np.hstack(
+            [*map(self._match, planes[0], places[:, None], strict=True)]
+        )
         return np.maximum(aligned - self.luck, unshifted).clip(0)
 
     def _match(self, image: np.ndarray, places: np.ndarray) -> np.ndarray:

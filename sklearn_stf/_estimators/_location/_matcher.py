@@ -71,7 +71,9 @@ class CellMatcher(Record):
 
     def rerank(self, planes: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Raise the log-odds of each image's places by how well their cells match."""
-        matches = np.array([*map(self._match, _thin(planes, self.step), scores)])
+        matches = np.array(
+            [*map(self._match, _thin(planes, self.step), scores, strict=True)]
+        )
         return self.temper * (scores + self.weight * matches)
 
     def _rank(self, cells: np.ndarray) -> np.ndarray:

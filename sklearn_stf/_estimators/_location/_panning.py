@@ -25,7 +25,7 @@ class Panning(Record):
     follow: bool = True
 
     def _is_valid(self) -> bool:
-        return np.shape(self.pans)[1:] == (2,) and np.abs(self.pans).max() <= 1
+        return np.shape(self.pans)[1:] == (2,) and bool(np.abs(self.pans).max() <= 1)
 
     @classmethod
     def for_shortlist(cls, n_trees: int) -> Self:

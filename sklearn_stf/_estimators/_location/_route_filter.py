@@ -50,7 +50,10 @@ class RouteFilter(Record):
             yield belief.sum(axis=0)
 
             paced = (1 - self.switch) * belief + self.switch * prior * belief.sum(0)
-            moved = np.array([*map(_spread, paced, steps)]) + self.jump * anywhere
+            moved = (
+                np.array([*map(_spread, paced, steps, strict=True)])
+                + self.jump * anywhere
+            )
 
     def _steps(self) -> list[np.ndarray]:
         """Return, for each pace, the chances of a step of -1, 0, 1, ... places."""

@@ -74,7 +74,7 @@ def grow_forest(
             min_samples_leaf=1,
             seed=int(seeds[window]),
         )
-        return grow_trees(splitter, depth, sizes[window])[0]
+        return grow_trees(splitter, depth, int(sizes[window]))[0]
 
     groups = thread_map(grow, range(len(sizes)), params.n_jobs, "Growing trees")
     forest = Forest.join([tree for trees in groups for tree in trees])

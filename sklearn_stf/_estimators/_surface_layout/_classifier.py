@@ -201,7 +201,9 @@ class SurfaceLayoutClassifier(SegmenterMixin, BaseEstimator):
         """Return an image's superpixels, and what finds those of a region's pixels."""
         small = shrink(reader, self._settings)
         ids = oversegment(small, self._settings)
-        rows, cols = map(central_pixels, ids.shape, ids.shape, reader.shape)
+        rows, cols = map(
+            central_pixels, ids.shape, ids.shape, reader.shape, strict=True
+        )
 
         def locate(region: Region) -> np.ndarray:
             down, across = region.slices

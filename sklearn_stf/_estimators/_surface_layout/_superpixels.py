@@ -40,7 +40,9 @@ def shrink(reader: TileReader, settings: SuperpixelSettings) -> np.ndarray:
     factor = max(1, np.sqrt(np.prod(reader.shape) / settings.working_pixels))
     height, width = small = [max(1, round(side / factor)) for side in reader.shape]
     n = min(settings.supersampling, int(np.ceil(factor)))
-    index = map(central_pixels, reader.shape, reader.shape, np.multiply(small, n))
+    index = map(
+        central_pixels, reader.shape, reader.shape, np.multiply(small, n), strict=True
+    )
     pixels = reader.source.read()
     samples = reader.value_range.to_bytes(
         pixels[np.ix_(*index)] if n > 1 else pixels.copy()

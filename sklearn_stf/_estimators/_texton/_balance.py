@@ -31,7 +31,7 @@ def offsets_by_share(
     stride, lines = runner.model.stride, []
     step = max(cells.grids.prod(axis=1, dtype=int).sum() // N_JUDGED, 1)
     for k, crop in enumerate(crops):  # whole rows, which trees go down the fastest
-        is_seen = np.zeros(cells.grids[k], bool)
+        is_seen = np.zeros(tuple(cells.grids[k]), bool)
         height = crop.classes.shape[-2]
         # In a volume, a step that divides the height would meet one row of every slice.
         is_aliased = len(is_seen) > height and math.gcd(step, height) > 1

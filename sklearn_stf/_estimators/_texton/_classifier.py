@@ -371,7 +371,9 @@ class SemanticTextonForestClassifier(SegmenterTransformerMixin, BaseEstimator):
             found = predictor.gather(paint, like, np.int32(-1), images.name(i))
             if working is reader:
                 return found
-            rows, cols = map(central_pixels, working.shape, working.shape, reader.shape)
+            rows, cols = map(
+                central_pixels, working.shape, working.shape, reader.shape, strict=True
+            )
             found = found[rows[:, None], cols]
             if (missing := reader.source.missing()) is not None:
                 found[missing] = -1

@@ -85,7 +85,7 @@ class Cropper:
                 classes[region.within(tile.region).slices] = read_classes(region)
                 if tile.missing is not None:
                     classes[tile.missing] = -1
-                rows, cols = map(np.arange, *tile.region.face)
+                rows, cols = map(np.arange, *tile.region.face, strict=True)
                 if is_altered:
                     tile, y, x = alter(tile, reader, stride, rng)
                     classes, rows, cols = pick(classes, y, x), rows[y], cols[x]

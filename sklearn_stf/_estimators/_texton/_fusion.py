@@ -83,5 +83,5 @@ class Fusion:
         held_out, runner.scores[k] = runner.scores[k], None
         runner.run(k, model.stages[0], None, None, Region.whole(classes.shape))
         guesses, runner.scores[k] = runner.scores[k].argmax(axis=-1), held_out
-        weight = max(SCRIBBLE_ODDS * classes.size / max(is_labelled.sum(), 1), 1)
+        weight = max(SCRIBBLE_ODDS * classes.size / max(int(is_labelled.sum()), 1), 1)
         return np.where(is_labelled, classes, guesses), np.where(is_labelled, weight, 1)

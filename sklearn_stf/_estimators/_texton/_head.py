@@ -44,8 +44,8 @@ class Patches(NamedTuple):
         )
         # Interpolation reaches half a part further.
         top, left = (max(int(at.min() - 0.5), 0) for at in (rows, cols))
-        stop = np.minimum([rows.max() + 1.5, cols.max() + 1.5], source.shape[-2:])
-        start, stop = (*region.start[:-2], top, left), (*region.stop[:-2], *stop)
+        end = np.minimum([rows.max() + 1.5, cols.max() + 1.5], source.shape[-2:])
+        start, stop = (*region.start[:-2], top, left), (*region.stop[:-2], *end)
         features = source.read(Region(start, tuple(map(int, stop))))
         return cls(features, rows - top, cols - left)
 

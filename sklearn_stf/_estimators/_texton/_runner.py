@@ -138,7 +138,9 @@ class StageRunner:
         )
 
         def run(block: Region) -> None:
-            *slices, rows, cols = (at.astype("i4") for at in map(np.arange, *block))
+            *slices, rows, cols = (
+                at.astype("i4") for at in map(np.arange, *block, strict=True)
+            )
             rows, cols = step * rows, step * cols
             if slices:
                 rows = np.add.outer(slices[0] * self._grids[i][1], rows).ravel()

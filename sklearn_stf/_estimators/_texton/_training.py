@@ -126,4 +126,4 @@ def _grow_groups(
     folds = np.repeat(np.arange(n_folds), 1 if rate else quotas)
     tasks = zip(folds.tolist(), rng.spawn(len(folds)), strict=True)
     grown = iter(thread_map(grow_group, tasks, params.n_jobs, "Growing trees"))
-    return [[*chain(*islice(grown, n))] for n in np.bincount(folds)]
+    return [[*chain(*islice(grown, n))] for n in np.bincount(folds).tolist()]

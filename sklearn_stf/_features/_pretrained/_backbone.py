@@ -59,7 +59,7 @@ class Backbone(Record):
         def fetch(key: tuple[slice, ...]) -> np.ndarray:
             wanted = Region.spanning((at.start, at.stop) for at in key)
             out = np.empty((*wanted.shape, n), np.float16)
-            depths = map(range, wanted.start[:-2], wanted.stop[:-2])
+            depths = map(range, wanted.start[:-2], wanted.stop[:-2], strict=True)
             layers = out.reshape(-1, *out.shape[-3:])
             for depth, into in zip(product(*depths), layers, strict=True):
                 self._fill(_slice_of(reader, depth), wanted.face, into)
@@ -70,15 +70,15 @@ class Backbone(Record):
     def _fill(self, reader: TileReader, wanted: Region, out: np.ndarray) -> None:
         grid, step = self.grid(reader.shape), self.network.step
         resized = rescale(reader, tuple(step * size for size in grid))
-        for spans in product(*map(self._spans, grid, *wanted)):
+        for spans in product(*map(self._spans, grid, *wanted, strict=True)):
             checkpoint()
             core = Region.spanning(spans)
             window = core.grow(self.margin, grid)
             corners = (tuple(step * at for at in corner) for corner in window)
             picture = self._as_rgb(resized.read_bytes(Region(*corners))[0])
             features = self.network.run(picture, reader.n_jobs)
-            start = tuple(map(max, core.start, wanted.start))
-            shared = Region(start, tuple(map(min, core.stop, wanted.stop)))
+            start = tuple(map(max, core.start, wanted.start, strict=True))
+            shared = Region(start, tuple(map(min, core.stop, wanted.stop, strict=True)))
             out[shared.within(wanted).slices] = features[shared.within(window).slices]
 
     def _spans(self, size: int, start: int, stop: int) -> list[tuple[int, int]]:

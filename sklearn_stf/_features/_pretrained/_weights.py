@@ -45,7 +45,10 @@ class Weights(Record):
 def _download(name: str, revision: str | None) -> Path:
     hub = library("huggingface_hub")
     try:
-        found = hub.snapshot_download(name, revision=revision, allow_patterns=[*FILES])
+        # One connection will do, as only the weights are large.
+        found = hub.snapshot_download(
+            name, revision=revision, allow_patterns=[*FILES], max_workers=1
+        )
     except (OSError, ValueError) as error:
         raise OSError(
             f"Cannot get the network '{name}': it is not a folder, nor in the local "
