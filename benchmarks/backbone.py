@@ -55,7 +55,7 @@ class NetworkPeer:
         return maps[middles >= 0], middles[middles >= 0]
 
     def classifier(self) -> Any:
-        return LogisticRegression(C=0.01, tol=1e-3, max_iter=300)
+        return LogisticRegression(alpha=100, tol=1e-3, max_iter=300)
 
     def fit(self, images: list, labels: list) -> Self:
         samples = zip(*map(self.sample, images, labels, strict=True), strict=True)
